@@ -1,0 +1,1 @@
+"""Live monitoring: sources, the store and notifications."""

@@ -1,0 +1,1 @@
+"""The sensor graph, its networks and their training. Knows tensors only."""

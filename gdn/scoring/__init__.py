@@ -1,0 +1,1 @@
+"""Deviations, alarms, incidents and causes. Knows arrays only."""
