@@ -1,0 +1,35 @@
+"""What a column's name says about it."""
+
+import re
+
+_LABEL_WORDS = (
+    "label labels labeled labelled anomaly anomalies anomalous attack attacks outlier outliers "
+    "changepoint changepoints groundtruth abnormal"
+)
+_LABELS = frozenset(_LABEL_WORDS.split())
+# These name a label only on their own: "fault" does, "fault_current" is a sensor.
+_BARE_LABELS = re.compile(
+    r"(is|has)?(att|fault|faulty|failure|class|target|normal|incident|changepoint|groundtruth|ytrue)"
+    r"(flag|number|type|class|id)?"
+)
+# A weather service's "temperature anomaly" and a wing's "angle of attack" are measurements.
+_MEASURED = re.compile(r"angle|temp|sst|speed|rate|count|pressure|printer|level")
+
+
+def name_words(name: object) -> list[str]:
+    """The lower-case words of a name: "ATT_FLAG" and "attFlag" both give att, flag."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
+    return re.findall(r"[^\W\d_]+|\d+", spaced.lower())
+
+
+def plain_name(name: object) -> str:
+    """A name without case, spaces or punctuation."""
+    return "".join(name_words(name))
+
+
+def is_label(name: object) -> bool:
+    """Whether a column of this name marks known anomalies, and so must not be a sensor."""
+    plain = plain_name(name)
+    if _BARE_LABELS.fullmatch(plain) or plain.removeprefix("is") in _LABELS:
+        return True
+    return not _LABELS.isdisjoint(name_words(name)) and not _MEASURED.search(plain)
