@@ -14,6 +14,12 @@ _BARE_LABELS = re.compile(
 )
 # A weather service's "temperature anomaly" and a wing's "angle of attack" are measurements.
 _MEASURED = re.compile(r"angle|temp|sst|speed|rate|count|pressure|printer|level")
+_TIME_NAME = re.compile(
+    r"(local|utc|unix|epoch|event|sample|log|record|source|elapsed)?"
+    r"(t|ts|time|date|datetime|timestamp|tstamp|epoch|zeit|zeitstempel|datum|datumzeit|uhrzeit"
+    r"|fecha|hora|fechahora|heure|horodatage|tijd|日時|時刻|时间|createdat|lastchanged)"
+    r"(utc|local|unix|epoch)?(s|sec|seconds|ms|millis|us|ns|min|h)?"
+)
 
 
 def name_words(name: object) -> list[str]:
@@ -33,3 +39,8 @@ def is_label(name: object) -> bool:
     if _BARE_LABELS.fullmatch(plain) or plain.removeprefix("is") in _LABELS:
         return True
     return not _LABELS.isdisjoint(name_words(name)) and not _MEASURED.search(plain)
+
+
+def is_time_name(name: object) -> bool:
+    """Whether a column of this name is meant as the time axis; "cycle_time" is a sensor."""
+    return _TIME_NAME.fullmatch(plain_name(name)) is not None

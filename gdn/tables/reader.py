@@ -1,33 +1,141 @@
-"""Read a clean CSV or Parquet file whose first column is the time."""
+"""The ways to read a source: whole, in blocks, as a sample, or split by asset."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from gdn.tables.grid import to_step
+from gdn.tables.assembly import Assembly
+from gdn.tables.cells import as_text
+from gdn.tables.header import NoRows
+from gdn.tables.long import group_rows
+from gdn.tables.options import Options
+from gdn.tables.ordering import stack
+from gdn.tables.raw import column_of, find_column, naming
+from gdn.tables.sources import open_sources, source_name
+
+SAMPLE_PIECES = 16
+SHORTEST_PIECE = 200  # rows
 
 
-def read_table(source: Any, *, model_step: Any = None, **options: Any) -> pd.DataFrame:
-    """The table in `source`, one column a sensor."""
-    if isinstance(source, list):
-        return pd.concat([read_table(one, model_step=model_step) for one in source])
-    parquet = str(getattr(source, "name", source)).endswith(".parquet")
-    frame = pd.read_parquet(source) if parquet else pd.read_csv(source, skipinitialspace=True)
-    first = frame.iloc[:, 0]
-    if first.dtype.kind not in "fiub":
-        form = "%d/%m/%y %H" if "/" in str(first.iloc[0]) else "ISO8601"
-        frame = frame.iloc[:, 1:].set_index(pd.to_datetime(first, format=form))
-    frame = frame.astype({n: float if frame[n].dtype.kind in "fiub" else "category" for n in frame})
-    frame.attrs = {"units": {}, "notes": [], "progress": 1.0}
-    return to_step(frame, model_step)
+def read_table(source: Any, **options: Any) -> pd.DataFrame:
+    """Read an export of sensor data: one column a sensor, with the time as the index if any.
+
+    `source` is a path to a file or folder, "-" for standard input, a binary file object, an
+    Arrow table, or a list of these. Numbers become floats, state words categoricals and free
+    text strings. `attrs` holds `units`, `notes` on what was understood, and the count of
+    `invalid` cells by sensor. Each guess has an override:
+
+    step, hold
+        The step of the grid, and the longest that a reading is carried forward, such as "5min".
+    model_step
+        A model's step. Finer data is brought to it and coarser data refused.
+    time_column, time_format, dayfirst, timezone
+        The column ("none" for row numbers); strftime codes, "s", "ms", "us", "ns" or "excel";
+        whether 03/04 is 3 April; the zone of local times.
+    layout, tag_column, value_column, quality_column
+        "wide" or "long", and the roles of a long table's columns.
+    header, sep, decimal, encoding, sheet
+        The line of the names (0 for none), the separator, the decimal mark, the text encoding,
+        and a workbook's sheet by name or by number from 1.
+
+    >>> import io
+    >>> read_table(io.BytesIO(b"Zeit;Druck\\n21.10.2024 08:00;3,19 bar\\n")).attrs["units"]
+    {'Druck': 'bar'}
+    """
+    (frame,) = _read(source, Options.checked(options), may_stream=False)
+    return frame
 
 
 def read_blocks(source: Any, **options: Any) -> Iterator[pd.DataFrame]:
-    """The table as one block."""
-    yield read_table(source, **options)
+    """The rows of `read_table` in blocks, each with `attrs["progress"]` from 0 to 1.
+
+    Large, wide, time-ordered CSV and Parquet take bounded memory. Other sources come as one
+    block. The notes of the last block cover the whole source.
+    """
+    return _read(source, Options.checked(options), may_stream=True)
 
 
 def read_sample(source: Any, max_cells: int, **options: Any) -> list[pd.DataFrame]:
-    """The table as one piece."""
-    return [read_table(source, **options)]
+    """The whole table if it has at most `max_cells`, else runs of rows spread over its span."""
+    blocks = read_blocks(source, **options)
+    held, rows = [], 0
+    for block in blocks:
+        held.append(block)
+        rows += len(block)
+        if rows * block.shape[1] > max_cells:
+            break
+    else:
+        table = stack(held)
+        table.attrs = held[-1].attrs
+        return [table]
+    most = max(2, max_cells // held[0].shape[1])
+    count = int(np.clip(most // SHORTEST_PIECE, 1, SAMPLE_PIECES))
+    # The length is not known yet, so every second piece goes whenever there are too many.
+    kept: list[pd.DataFrame] = []
+    stride = 1
+    for number, piece in enumerate(_pieces(_emptying(held, blocks), most // count)):
+        attrs = piece.attrs
+        if number % stride == 0 and len(piece) == most // count:
+            kept.append(piece.copy())
+        if len(kept) == 2 * count:
+            kept, stride = kept[::2], 2 * stride
+    pieces = [kept[at] for at in np.linspace(0, len(kept) - 1, count).round().astype(int)]
+    note = f"using {count * len(pieces[0]):,} of these rows, in {count} runs spread over the span"
+    for piece in pieces:
+        piece.attrs = {**attrs, "notes": [*attrs["notes"], note]}
+    return pieces
+
+
+def split_table(source: Any, by: str, **options: Any) -> dict[str, pa.Table]:
+    """The raw rows of each value of the column `by`, for `read_table` to read one by one."""
+    parts = defaultdict(list)
+    with naming(source_name(source)), open_sources(source, Options.checked(options)) as files:
+        for file in files:
+            with naming(file.name):
+                for block in file.blocks():
+                    key = find_column(block, by)
+                    for asset, rows in group_rows(block, [key]).items():
+                        parts[asset].append(block.drop_columns(key).take(rows))
+                    parts.pop(key, None)  # a repeated header
+        if not parts:
+            raise NoRows("has no rows")
+        return {asset: _concatenated(tables) for asset, tables in parts.items()}
+
+
+def _read(source: Any, options: Options, may_stream: bool) -> Iterator[pd.DataFrame]:
+    with naming(source_name(source)), open_sources(source, options) as files:
+        assembly = Assembly(source_name(source), files, options)
+        yield from assembly.blocks() if may_stream and assembly.can_stream() else [assembly.whole()]
+
+
+def _emptying(held: list[pd.DataFrame], rest: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    while held:
+        yield held.pop(0)
+    yield from rest
+
+
+def _pieces(blocks: Iterable[pd.DataFrame], rows: int) -> Iterator[pd.DataFrame]:
+    """The same rows in pieces of one length, then the remainder, which may be empty."""
+    held: list[pd.DataFrame] = []
+    for block in blocks:
+        held.append(block)
+        if sum(map(len, held)) >= rows:
+            joined = stack(held)
+            whole = len(joined) // rows * rows
+            yield from (joined.iloc[start : start + rows] for start in range(0, whole, rows))
+            held = [joined.iloc[whole:]]
+    remainder = stack(held)
+    remainder.attrs = block.attrs
+    yield remainder
+
+
+def _concatenated(tables: list[pa.Table]) -> pa.Table:
+    try:
+        return pa.concat_tables(tables, promote_options="permissive")
+    except (pa.ArrowInvalid, pa.ArrowTypeError):  # numbers in one file, text in another
+        texts = [{n: as_text(column_of(table, n)) for n in table.column_names} for table in tables]
+        return pa.concat_tables(map(pa.table, texts), promote_options="default")

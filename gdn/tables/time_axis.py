@@ -98,5 +98,12 @@ def describe_duration(duration: pd.Timedelta) -> str:
     return "0 s"
 
 
+def describe_span(start: pd.Timestamp, end: pd.Timestamp, step: pd.Timedelta | None) -> str:
+    """Such as "2024-10-21 00:00 to 2024-11-02 11:00 UTC, every 1 h"."""
+    first, last = (time.isoformat(" ", "seconds")[:19].removesuffix(":00") for time in (start, end))
+    zone = f" {end.tz}" if end.tz else ""
+    return f"{first} to {last}{zone}" + (f", every {describe_duration(step)}" if step else "")
+
+
 def _nearest_round(step: float) -> int:
     return int(_ROUND_STEPS[np.abs(np.log(_ROUND_STEPS / step)).argmin()])

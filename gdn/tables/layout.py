@@ -1,0 +1,283 @@
+"""What each column of a file is for, worked out once and applied to every block."""
+
+import re
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gdn.errors import InputError
+from gdn.tables.cells import Cells, Column, as_text, clean_text, is_numeric
+from gdn.tables.dates import is_clock
+from gdn.tables.header import UNNAMED, NoRows
+from gdn.tables.labels import is_time_name, plain_name
+from gdn.tables.long import QUALITY, VALUE, LongColumns, find_long, group_rows, with_quality
+from gdn.tables.numbers import decimal_evidence, parse_numbers, text_parts
+from gdn.tables.options import Options
+from gdn.tables.raw import RawFile, column_of, listing, spread
+from gdn.tables.time_columns import TimeColumns, find_times
+
+_ROW_NUMBER = re.compile(
+    r"(column|unnamed)\d+|(row|line|sample|record)?(number|num|no|nr|id|index|idx)?|n|i"
+)
+_THREADED_CELLS = 200_000
+
+
+class Layout:
+    """Turns blocks of one file into frames in file order, with the time as their index.
+
+    With `strict`, a reading whose time cannot be read is an error; otherwise it is skipped.
+    """
+
+    def __init__(
+        self, sample: pa.Table, file: RawFile, options: Options, cells: Cells, strict: bool = True
+    ) -> None:
+        if not sample.num_rows or not sample.num_columns:
+            raise NoRows("has a header but no rows")
+        self.file = file
+        self.skipped = 0
+        self.sensor_name: str | None = None  # for the one column of a file that is one sensor
+        self._options = options
+        self._cells = cells
+        self._strict = strict
+        self._decimals: dict[str, str] = {}
+        times = find_times(sample, options)
+        self.time = times[0] if times else None
+        self._pairs = _side_by_side(sample, times)
+        used = [name for time in (times if self._pairs else times[:1]) for name in time.names]
+        self._dropped = [
+            n for n in sample.column_names if n not in used and self._is_filler(sample, n)
+        ]
+        self._ignored = {*used, *self._dropped}
+        names = [name for name in sample.column_names if name not in self._ignored]
+        if not names:
+            raise InputError(f"has no sensors, only {listing(sample.column_names)}; see --sep")
+        self.long = None
+        if self.time is not None and not self._pairs:
+            other_times = {name for time in times for name in time.names}
+            roles = [name for name in names if name not in other_times]
+            self.long = find_long(sample, self.time.text(sample), roles, options)
+            self.long = self.long or self._one_sensor(sample, names)
+        elif options.layout == "long" or options.tag_column:
+            raise InputError("a long table needs a column of times; give --time-column")
+        self.learn_decimals(sample)
+        cells.units |= {name: unit for name, unit in file.units.items() if name in names}
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether each block gives one frame with every sensor."""
+        return not self._pairs and not (self.long and self.long.keys)
+
+    def times(self) -> list[TimeColumns]:
+        """The time columns in use."""
+        return [time for time, _ in self._pairs] or ([self.time] if self.time else [])
+
+    def describe(self) -> list[str]:
+        """What was understood, in short phrases."""
+        said = list(self.file.notes)
+        said += ["decimal commas"] * ("," in self._decimals.values())
+        said.append(
+            f"time in {self.time.describe()}" if self.time else "no dates, so rows are numbered"
+        )
+        said += ["a time beside each sensor"] * bool(self._pairs)
+        if self.long and self.long.keys:
+            said.append(self.long.describe())
+        if named := [name for name in self._dropped if not name.startswith(UNNAMED)]:
+            said.append(f"{listing(named)} left out as counting rows or elapsed time")
+        return said
+
+    def learn_decimals(self, sample: pa.Table) -> None:
+        """Settle each column's decimal mark, from its own cells or else from the other columns."""
+        names = self.long.values if self.long else self._sensors(sample)
+        texts = {n: as_text(c) for n in names if not is_numeric(c := column_of(sample, n))}
+        if self._options.decimal or not any(map(_has_comma, texts.values())):
+            return
+        evidence = {
+            name: decimal_evidence(spread(text.drop_null(), 400))
+            for name, text in texts.items()
+            if name not in self._decimals
+        }
+        self._decimals = {
+            name: mark for name, (mark, _) in evidence.items() if mark
+        } | self._decimals
+        usual = Counter(self._decimals.values()).most_common(1)
+        for name, (_, doubtful) in evidence.items():
+            if usual:
+                self._decimals.setdefault(name, usual[0][0])
+            elif doubtful and self.file.sep == ";":  # semicolons go with decimal commas
+                self._decimals[name] = ","
+            elif doubtful:
+                raise InputError(
+                    f"cannot tell if the comma in {doubtful!r} (column {name!r}) marks decimals or "
+                    "thousands; give --decimal , or --decimal ."
+                )
+
+    def frames(self, raw: pa.Table) -> list[pd.DataFrame]:
+        """One frame for a wide block; one for each sensor or asset for a long one."""
+        if self._pairs:
+            return [
+                self._frame(*self._timed(raw.select([*time.names, *names]), time), names)
+                for time, names in self._pairs
+            ]
+        raw, index = self._timed(raw, self.time)
+        if self.long is None:
+            return [self._frame(raw, index, self._sensors(raw))]
+        return self._long_frames(raw, index, self.long)
+
+    def _sensors(self, raw: pa.Table) -> list[str]:
+        return [name for name in raw.column_names if name not in self._ignored]
+
+    def _convert(self, sensor: str, column: str, cells: pa.Array) -> Column:
+        decimal = self._options.decimal or self._decimals.get(column, ".")
+        return self._cells.convert(sensor, cells, decimal)
+
+    def _frame(self, raw: pa.Table, index: pd.Index, names: list[str]) -> pd.DataFrame:
+        def convert(name: str) -> Column:
+            return self._convert(self.sensor_name or name, name, column_of(raw, name))
+
+        if raw.num_rows * len(names) < _THREADED_CELLS:
+            columns = list(map(convert, names))
+        else:
+            with ThreadPoolExecutor(pa.cpu_count()) as pool:
+                columns = list(pool.map(convert, names))
+        names = [self.sensor_name] if self.sensor_name else names
+        if all(isinstance(column, np.ndarray) for column in columns):
+            return pd.DataFrame(np.stack(columns).T, index, names, copy=False)
+        return pd.DataFrame(dict(zip(names, columns, strict=True)), index)
+
+    def _long_frames(self, raw: pa.Table, index: pd.Index, long: LongColumns) -> list[pd.DataFrame]:
+        bad = long.bad_rows(raw)
+        values = {name: column_of(raw, name) for name in long.values}
+        if bad.any():
+            values = {name: pc.if_else(bad, None, cells) for name, cells in values.items()}
+        groups = (
+            group_rows(raw, long.keys)
+            if long.keys
+            else {self.sensor_name or long.values[0]: np.arange(len(index))}
+        )
+        self.skipped += len(index) - sum(map(len, groups.values()))
+        units = as_text(column_of(raw, long.unit)) if long.unit else None
+        frames = []
+        for key, rows in groups.items():
+            columns = {}
+            for name, cells in values.items():
+                sensor = long.sensor(key, name)
+                columns[sensor] = self._convert(sensor, name, cells.take(rows))
+            if rejected := int(bad[rows].sum()):
+                self._cells.invalid[key] += rejected
+            if units and (unit := units[rows[0]].as_py()):
+                self._cells.units[key] = clean_text(unit)
+            frames.append(pd.DataFrame(columns, index[rows], copy=False))
+        return frames
+
+    def _timed(self, raw: pa.Table, time: TimeColumns | None) -> tuple[pa.Table, pd.Index]:
+        """The rows that are readings, and their times."""
+        if time is None:
+            names = self._sensors(raw)
+            again = pc.equal(pc.utf8_trim_whitespace(as_text(column_of(raw, names[0]))), names[0])
+            raw = raw.filter(pc.invert(again.fill_null(False))) if again.true_count else raw
+            return raw, pd.RangeIndex(raw.num_rows)
+        index = time.parse(raw).rename(
+            "time" if time.names[0].startswith(UNNAMED) else time.names[0]
+        )
+        if not index.hasnans:
+            return raw, index
+        self._check_untimed(raw.filter(index.isna()), time)
+        return raw.filter(index.notna()), index.dropna()
+
+    def _check_untimed(self, rows: pa.Table, time: TimeColumns) -> None:
+        """Pass over blank rows, repeated headers and footers, but never over a mistyped date."""
+        names = rows.column_names
+        filled = sum(column.is_valid().to_numpy().astype(int) for column in rows.columns)
+        rows = rows.filter(np.asarray(filled) > (0 if not self._strict else len(time.names)))
+        stamps = time.text(rows).fill_null("").to_pylist()
+        for at, stamp in enumerate(stamps):
+            if re.match(r"\s*\d|.*\d:\d\d", stamp) and self._strict:
+                raise InputError(
+                    f"cannot read the time {stamp.strip()[:40]!r} like the others in "
+                    f"{time.describe()}; correct it, or give --time-format"
+                )
+            if stamp and (
+                clean_text(stamp) in names or is_time_name(stamp) or " ".join(time.names) == stamp
+            ):
+                again = [clean_text(str(column[at].as_py() or "")) for column in rows.columns]
+                if changed := [
+                    (a, b)
+                    for a, b in zip(names, again, strict=True)
+                    if b and a != b and not a.startswith(UNNAMED) and a not in self.file.folder_keys
+                ]:
+                    raise InputError(
+                        f"a second header has {changed[0][1]!r} where the first has "
+                        f"{changed[0][0]!r}; give the joined exports as separate files"
+                    )
+            else:
+                self.skipped += 1
+
+    def _is_filler(self, sample: pa.Table, name: str) -> bool:
+        """Whether a column holds row numbers, elapsed time or, having no name, nothing."""
+        cells = column_of(sample, name)
+        if name.startswith((UNNAMED, "Unnamed: ")) and cells.null_count == len(cells):
+            return True
+        timed = is_time_name(name)
+        if not timed and not _ROW_NUMBER.fullmatch(plain_name(name)):
+            return False
+        text = as_text(cells).drop_null()
+        if timed and len(text) and is_clock(text[len(text) // 2].as_py().strip()):
+            return True
+        steps = np.diff(parse_numbers(text, ".")[0])
+        if not len(steps):
+            return name.startswith(UNNAMED) and text.to_pylist() in (["0"], ["1"])
+        if timed:
+            if self.time is None and self._options.time_column is None and np.isnan(steps).all():
+                raise InputError(
+                    f"cannot read the time {text[0].as_py()[:40]!r} in {name!r}; give "
+                    "--time-format, or --time-column none for row numbers"
+                )
+            return (
+                self._options.time_column == "none"
+                and np.isnan(steps).all()
+                or np.mean(steps > 0) > 0.9
+            )
+        first = (
+            name == sample.column_names[0]
+            and bool(self.time)
+            and name.startswith((UNNAMED, "Unnamed"))
+        )
+        return (
+            np.mean(np.abs(steps) == 1) > 0.9
+            and np.mean(steps > 0) > 0.9
+            or first
+            and bool(np.all(steps % 1 == 0))
+            and len(text.unique()) == len(text)
+        )
+
+    def _one_sensor(self, sample: pa.Table, names: list[str]) -> LongColumns | None:
+        """A file of one sensor's time, value and quality."""
+        values = [name for name in names if VALUE.fullmatch(plain_name(name))]
+        marks = [name for name in names if QUALITY.fullmatch(plain_name(name))]
+        if len(names) != 2 or not values or not marks or self._options.quality_column == "none":
+            return None
+        return with_quality(sample, LongColumns([], values, marks[0]))
+
+
+def _has_comma(text: pa.Array) -> bool:
+    bounds, data = text_parts(text)
+    return b"," in data[bounds[0] : bounds[-1]].to_pybytes()
+
+
+def _side_by_side(
+    sample: pa.Table, times: list[TimeColumns]
+) -> list[tuple[TimeColumns, list[str]]]:
+    """Each time with its sensors, if the columns go time, value, time, value."""
+    names = sample.column_names
+    size, rest = divmod(len(names), max(1, len(times)))
+    starts = {time.names[0]: time for time in times if len(time.names) == 1}
+    if len(times) < 2 or rest or size < 2 or set(names[::size]) != set(starts):
+        return []
+    stamps = (time.text(sample).drop_null() for time in times)
+    if any(len(text.unique()) < 0.9 * len(text) for text in stamps):
+        return []
+    return [(starts[names[at]], names[at + 1 : at + size]) for at in range(0, len(names), size)]

@@ -1,0 +1,59 @@
+"""The few lines that say how a source was understood."""
+
+from collections import Counter
+
+import pandas as pd
+
+from gdn.tables.layout import Layout
+from gdn.tables.raw import counted, listing
+from gdn.tables.time_axis import describe_span, infer_step
+
+_EVENTS = {
+    "named": "one sensor a file, named after the file",
+    "reversed": "newest-first rows put in time order",
+    "spread": "rows that share a rounded time spaced out evenly",
+    "squeezed": "a repeated daylight-saving hour fitted into one hour (--timezone keeps both)",
+}
+
+
+class Notes:
+    """Collects what reading did to the rows."""
+
+    def __init__(self, name: str) -> None:
+        self.events: Counter[str] = Counter()
+        self.rates: list[str] = []
+        self._name = name
+        self._rows = 0
+        self._start: object = None
+        self._step: pd.Timedelta | None = None
+
+    def after(
+        self, block: pd.DataFrame, layouts: list[Layout], invalid: dict[str, int]
+    ) -> list[str]:
+        """The notes on all rows up to the end of `block`."""
+        if not self._rows:
+            self._start, self._step = block.index[0], infer_step(block.index)
+        self._rows += len(block)
+        size = f"{counted(self._rows, 'row')} of {counted(block.shape[1], 'column')}"
+        if isinstance(block.index, pd.DatetimeIndex):
+            size += ", " + describe_span(self._start, block.index[-1], self._step)
+        form = [f"{len(layouts):,} files"] * (len(layouts) > 1) + layouts[0].describe()
+        form += dict.fromkeys(
+            n for one in layouts for n in one.file.notes if "cut off" in n and n not in form
+        )
+        done = [phrase for event, phrase in _EVENTS.items() if self.events[event]]
+        if repeats := self.events["repeats"]:
+            differ = self.events["conflicts"]
+            later = f" (where {differ:,} differed, the later reading is used)" if differ else ""
+            done.append(f"{counted(repeats, 'row')} with a repeated time merged{later}")
+        if skipped := sum(layout.skipped for layout in layouts):
+            done.append(f"{counted(skipped, 'row')} without a time or sensor left out")
+        cells = []
+        if invalid:
+            worst = sorted(invalid, key=invalid.__getitem__, reverse=True)
+            count = counted(sum(invalid.values()), "cell")
+            cells.append(
+                f"{count} with a status word or bad quality now missing, in {listing(worst)}"
+            )
+        details = ("; ".join(phrases) for phrases in (form, done + self.rates, cells) if phrases)
+        return [f"{self._name}: {size}", *(f"  {line}" for line in details)]

@@ -1,0 +1,109 @@
+"""Numbers as people write them: decimal commas, thousands separators, units."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_GROUP_MARKS = "['’ \u00a0\u202f\u2009]"
+_DIGITS = rf"(?:\d|{_GROUP_MARKS}\d{{3}}|[.,]\d)+\.?"
+_UNIT = r"(?:[\pL°%‰℃℉€$£][^\s]{0,15}(?: \pL{1,4})?|1?/\pL+)"
+# Python's `re` has no \pL, so only Arrow can use this pattern.
+_WRITTEN = (
+    rf"^'?(?P<sign>[+\-−–(]?)[$€£]?(?P<digits>{_DIGITS})(?P<power>[eE][+-]?\d+)?(?P<after>[-)]?)"
+    rf"[\s\pZ]*(?P<unit>{_UNIT})?$"
+)
+_SWAP_MARKS = bytes.maketrans(b".,", b",.")
+
+
+def text_parts(text: pa.Array) -> tuple[np.ndarray, pa.Buffer]:
+    """Where each cell of a string array starts and the last one ends, and their bytes."""
+    _, offsets, data = text.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    return bounds, data or pa.py_buffer(b"")
+
+
+def try_cast(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    """`text` as `kind`, or None if a cell does not fit."""
+    try:
+        text[:64].cast(kind)  # a cast is slow to fail on many cells
+        return text.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+
+
+def to_floats(numbers: pa.Array) -> np.ndarray:
+    """A writable array with NaN for nulls."""
+    return numbers.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False, writable=True)
+
+
+def parse_numbers(text: pa.Array, decimal: str) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The number in each cell, NaN where there is none, and the rows that hold each unit.
+
+    `decimal` settles only forms such as 1,234; a cell such as 1,5 or 1.234,5 speaks for itself.
+    """
+    if decimal == ",":
+        text = _swap_marks(text)
+    if (numbers := try_cast(text, pa.float64())) is not None:
+        return to_floats(numbers), {}
+    text = pc.ascii_trim_whitespace(text)
+    plain = pc.match_substring_regex(text, _PLAIN)
+    values = to_floats(pc.if_else(plain, text, None))
+    rows = pc.indices_nonzero(pc.invert(plain)).to_numpy()
+    if not len(rows):
+        return values, {}
+    others = text.take(rows).dictionary_encode()
+    written, units = _parse_written(others.dictionary)
+    codes = others.indices.to_numpy()
+    values[rows] = written[codes]
+    unit_codes = units.indices.fill_null(-1).to_numpy()[codes]
+    commonest = np.argsort(-np.bincount(unit_codes + 1)[1:], kind="stable")
+    values[rows[np.isin(unit_codes, commonest[20:])]] = np.nan  # so many units are none
+    names = units.dictionary.to_pylist()
+    return values, {names[code]: rows[unit_codes == code] for code in commonest[:20]}
+
+
+def decimal_evidence(text: pa.Array) -> tuple[str | None, str | None]:
+    """The decimal mark that these cells prove, and failing that a cell such as 1,234."""
+    parts = pc.extract_regex(pc.ascii_trim_whitespace(text), _WRITTEN).drop_null()
+    digits = parts.field("digits")
+    votes = {}
+    for mark, other in (".,", ",."):
+        proof = (
+            rf"^(0?|\d{{4,}})\{mark}\d+$|^\d+\{mark}(\d\d?|\d{{4,}})$"
+            rf"|(\{other}|{_GROUP_MARKS})\d{{3}}\{mark}|\{other}\d+\{other}\d{{3}}$"
+        )
+        votes[mark] = pc.match_substring_regex(digits, proof).true_count
+    if any(votes.values()):
+        return max(votes, key=votes.__getitem__), None
+    doubtful = digits.filter(pc.match_substring(digits, ","))
+    return None, doubtful[0].as_py() if len(doubtful) else None
+
+
+def _swap_marks(text: pa.Array) -> pa.Array:
+    bounds, data = text_parts(text)
+    swapped = data[bounds[0] : bounds[-1]].to_pybytes().translate(_SWAP_MARKS)
+    valid = text.is_valid().buffers()[1] if text.null_count else None
+    return pa.StringArray.from_buffers(
+        len(text), pa.py_buffer(bounds - bounds[0]), pa.py_buffer(swapped), valid
+    )
+
+
+def _parse_written(text: pa.Array) -> tuple[np.ndarray, pa.DictionaryArray]:
+    sign, digits, power, after, unit = pc.extract_regex(text, _WRITTEN).flatten()
+    digits = pc.replace_substring_regex(digits, _GROUP_MARKS, "")
+    grouped = pc.and_(
+        pc.match_substring_regex(digits, r"^[1-9]\d{0,2}(,\d\d)*(,\d{3})+(\.\d*)?$"),
+        pc.equal(power, ""),
+    )
+    swapped = pc.match_substring_regex(digits, r"^\d*,\d+$|^[1-9]\d{0,2}(\.\d{3})+(\.\d{3}|,\d+)$")
+    digits = pc.if_else(pc.and_not(swapped, grouped), _swap_marks(digits), digits)
+    digits = pc.if_else(pc.or_(swapped, grouped), pc.replace_substring(digits, ",", ""), digits)
+    digits = pc.binary_join_element_wise(digits, power, "")
+    valid = pc.match_substring_regex(digits, _PLAIN)
+    values = to_floats(pc.if_else(valid, digits, None))
+    negative = pc.or_(pc.is_in(sign, pa.array(list("-−–("))), pc.equal(after, "-"))
+    values[negative.fill_null(False).to_numpy(zero_copy_only=False)] *= -1
+    return values, pc.if_else(
+        pc.and_(valid, pc.not_equal(unit, "")), unit, None
+    ).dictionary_encode()
