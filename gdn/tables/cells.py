@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from gdn.errors import InputError
 from gdn.tables.dates import is_clock, is_date
-from gdn.tables.labels import name_words
+from gdn.tables.labels import is_label, name_words
 from gdn.tables.numbers import parse_numbers, to_floats
 from gdn.tables.writing import FORMULA
 
@@ -112,7 +112,8 @@ class Cells:
             if words and name not in self._numeric:
                 count = pc.is_in(coded, pa.array(words)).true_count
                 numbers = values[~np.isnan(values)]
-                if len(numbers) < count and len(np.unique(numbers)) <= 2 * len(words):
+                worded = len(numbers) < count and len(np.unique(numbers)) <= 2 * len(words)
+                if worded or is_label(name):
                     if len(numbers):  # such as 1, 2, AUTO
                         self._numeric[name] = False
                     return self._words(name, text)

@@ -81,10 +81,10 @@ def read_workbook(name: str, path: Path, options: Options) -> raw.RawFile:
     try:
         with (
             path.open("rb") as file,
-            CalamineWorkbook.from_filelike(file, load_merged_cells=False) as book,
+            CalamineWorkbook.from_filelike(file) as book,
         ):
             titles = _chosen_sheets(book.sheet_names, options.sheet)
-            sheets = (book.get_sheet_by_name(title) for title in titles)
+            sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in titles)
             sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
             others = [title for title in book.sheet_names if title != sheet.name]
             rows = sheet.to_python(skip_empty_area=False)

@@ -183,4 +183,8 @@ def _carried(readings: pd.Series, ticks: np.ndarray, hold: pd.Timedelta) -> obje
 def _downsample(frame: pd.DataFrame, step: pd.Timedelta) -> pd.DataFrame:
     size = step // _MICROSECOND
     ends = from_microseconds(-(-microseconds(frame.index) // size) * size, frame.index.tz)
-    return frame.groupby(ends.rename(frame.index.name)).last()
+    groups = frame.groupby(ends.rename(frame.index.name))
+    coarse = groups.last()
+    if labels := [name for name in frame if is_label(name) and frame[name].dtype == float]:
+        coarse[labels] = groups[labels].max()  # a short anomaly must not vanish
+    return coarse

@@ -1,6 +1,96 @@
-"""Grading the sensors of a table."""
+"""Grading the sensors of a table, and saying what gdn does about each finding."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
+
+from gdn.tables.labels import is_label
+from gdn.tables.raw import counted, listing
+from gdn.tables.time_axis import GAP_STEPS, describe_duration, describe_span, infer_step
+
+FEWEST_ROWS = 50
+COMFORTABLE_ROWS = 300
+BUDGET_ROWS = 5_000  # by default, one false alarm in so many rows
+BUDGET_PERIODS = 10
+FROZEN_ROWS = 20
+GRADES = ("good", "check", "poor", "left out")
+
+# Each kind of finding: the grade that it gives, and what gdn does about it.
+_FINDINGS = {
+    "label": ("left out", "left out of the model"),
+    "free text": ("left out", "left out of the model"),
+    "empty": ("left out", "left out of the model"),
+    "mostly missing": ("poor", "blanks are skipped, so the model learns little about it"),
+    "often missing": ("check", "skipped and estimated from its neighbours; a long absence opens a `missing` incident"),
+    "missing": ("good", "skipped and estimated from its neighbours"),
+    "constant": ("check", "still watched, and alarms if it moves"),
+    "frozen": ("check", "learned as normal unless you exclude it; a far longer stretch opens a `frozen` incident"),
+    "duplicate": ("check", "both are kept, and each checks the other"),
+    "counter": ("good", "modelled by its increase per row"),
+    "states": ("good", "coded by name; a state not seen in training is reported"),
+}  # fmt: skip
+_IN_SUMMARY = ("mostly missing", "often missing", "constant", "frozen", "duplicate", "counter")
+
+
+@dataclass
+class Inspection:
+    """What `inspect_table` found.
+
+    `sensors` has a row for each column: grade, kind, unit, the missing and invalid shares, and
+    its findings as one text. `findings` are sentences about the table as a whole.
+    """
+
+    sensors: pd.DataFrame
+    findings: list[str]
+    _warnings: list[str] = field(repr=False)
+    _by_finding: dict[str, list[str]] = field(repr=False)
+
+    def summary(self) -> list[str]:
+        """A few lines on what needs attention; none for a sound table."""
+        lines = [
+            f"{kind.capitalize()}: {listing(names)} ({_FINDINGS[kind][1]})."
+            for kind in _IN_SUMMARY
+            if (names := self._by_finding.get(kind))
+        ]
+        return self._warnings + lines
+
+
+def inspect_table(frame: pd.DataFrame) -> Inspection:
+    """Grade each column of a frame from `read_table`, and the table as a history to fit on."""
+    units, invalid = frame.attrs.get("units", {}), frame.attrs.get("invalid", {})
+    frame = pd.DataFrame(frame)  # without attrs, which pandas would copy for each column
+    step = infer_step(frame.index)
+    seen: dict[int, str] = {}
+    by_finding, rows = defaultdict(list), []
+    for name, column in frame.items():
+        missing = float(column.isna().mean()) if len(column) else 1.0
+        unreadable = min(missing, invalid.get(name, 0) / max(1, len(column)))
+        kind, found = _examine(column, step, seen)
+        if 0 < missing < 1 and kind not in _LEFT_OUT:
+            level = (
+                "mostly missing"
+                if missing > 0.5
+                else "often missing"
+                if missing > 0.05
+                else "missing"
+            )
+            cause = f" ({counted(invalid[name], 'invalid cell')})" if name in invalid else ""
+            found[level] = f"{_percent(missing)} missing{cause}"
+        for finding in found:
+            by_finding[finding].append(str(name))
+        grade = max((_FINDINGS[finding][0] for finding in found), key=GRADES.index, default="good")
+        text = " ".join(
+            f"{what[0].upper()}{what[1:]}: {_FINDINGS[f][1]}." for f, what in found.items()
+        )
+        rows.append((grade, kind, units.get(name, ""), missing, unreadable, text))
+    columns = ["grade", "kind", "unit", "missing", "invalid", "findings"]
+    sensors = pd.DataFrame(rows, pd.Index(frame.columns, name="sensor"), columns)
+    facts, warnings = _table_findings(
+        frame.index, step, int((sensors["grade"] != "left out").sum())
+    )
+    return Inspection(sensors, facts + warnings, warnings, dict(by_finding))
 
 
 def is_counter(values: np.ndarray) -> bool:
@@ -13,3 +103,103 @@ def is_counter(values: np.ndarray) -> bool:
         return False
     # A reset lands near zero. A tank that fills slowly and drains fast does not.
     return bool(np.all(values[falls + 1] <= 0.1 * values[falls]))
+
+
+_LEFT_OUT = ("label", "free text", "empty")
+
+
+def _examine(
+    column: pd.Series, step: pd.Timedelta | None, seen: dict[int, str]
+) -> tuple[str, dict[str, str]]:
+    """A column's kind, and what was found in it by kind of finding."""
+    present = column.dropna()
+    if is_label(column.name):
+        return "label", {"label": "named like a label"}
+    if present.empty:
+        return "empty", {"empty": "no readings"}
+    worded = column.dtype == "category"
+    if not worded and not pd.api.types.is_numeric_dtype(column):
+        return "free text", {"free text": "free text"}
+    values = (present.cat.codes if worded else present).to_numpy(float)
+    if values.min() == values.max():
+        shown = present.iloc[0] if worded else f"{values[0]:g}"
+        return "constant", {"constant": f"always {shown}"}
+    kind, found = "number", {}
+    if worded:
+        kind = "states"
+        found["states"] = "states " + listing(sorted(present.unique()), 6)
+    elif np.all((values == values.min()) | (values == values.max())):
+        kind = "on/off"
+    elif is_counter(values):
+        kind = "counter"
+        found["counter"] = "only ever rises"
+    elif frozen := _longest_freeze(values):
+        start, rows = frozen
+        length = (
+            describe_duration(present.index[start + rows - 1] - present.index[start] + step)
+            if step
+            else counted(rows, "row")
+        )
+        found["frozen"] = f"frozen at {values[start]:g} for {length} from {present.index[start]}"
+    twin = seen.setdefault(
+        hash(
+            pd.util.hash_array(column.array).tobytes()
+            if worded
+            else column.to_numpy(float).tobytes()
+        ),
+        str(column.name),
+    )
+    if twin != str(column.name):
+        found["duplicate"] = f"the same as {twin}"
+    return kind, found
+
+
+def _longest_freeze(values: np.ndarray) -> tuple[int, int] | None:
+    """The start and length of a stretch without change in a sensor that otherwise moves."""
+    starts = np.flatnonzero(np.append(True, np.diff(values) != 0))
+    lengths = np.diff(starts, append=len(values))
+    level = values[starts]
+    # Resting at zero or at a limit is how a stopped pump or a full tank looks.
+    lengths[(level == 0) | (level == level.min()) | (level == level.max())] = 1
+    longest = int(lengths.argmax())
+    usual = np.quantile(lengths, 0.9)
+    if len(starts) < FROZEN_ROWS or lengths[longest] < FROZEN_ROWS * usual:
+        return None
+    return int(starts[longest]), int(lengths[longest])
+
+
+def _table_findings(
+    index: pd.Index, step: pd.Timedelta | None, sensors: int
+) -> tuple[list[str], list[str]]:
+    """Plain facts about the table, and warnings."""
+    rows, warnings = len(index), []
+    size = f"{counted(rows, 'row')} of {counted(sensors, 'sensor')}"
+    if step is None:
+        facts = [f"{size}, with no step in time: durations are counted in rows."]
+    else:
+        facts = [f"{size}, {describe_span(index.min(), index.max(), step)}."]
+        pauses = index[1:] - index[:-1]
+        if gaps := int((pauses > GAP_STEPS * step).sum()):
+            at = pauses.argmax()
+            warnings.append(
+                f"{counted(gaps, 'gap')} of over {GAP_STEPS} steps, the longest "
+                f"{describe_duration(pauses[at])} after {index[at]}: each starts a new window."
+            )
+    if sensors < 2:
+        warnings.append("Too few sensors: the model compares sensors, so it needs at least 2.")
+    if rows < FEWEST_ROWS:
+        warnings.append(f"Too little history: fit needs at least {FEWEST_ROWS} rows.")
+    elif rows < COMFORTABLE_ROWS:
+        warnings.append(f"Little history: fit works, but is reliable from {COMFORTABLE_ROWS} rows.")
+    elif rows < BUDGET_PERIODS * BUDGET_ROWS:
+        facts.append(
+            f"Enough history to fit. The default budget of one false alarm in {BUDGET_ROWS:,} rows "
+            f"is extrapolated, as there are fewer than {BUDGET_PERIODS * BUDGET_ROWS:,}."
+        )
+    else:
+        facts.append("Enough history to fit, and to measure the default false-alarm budget.")
+    return facts, warnings
+
+
+def _percent(share: float) -> str:
+    return "under 0.1%" if share < 0.001 else f"{share:.1%}"

@@ -1,8 +1,9 @@
 """Finding the column of times, and reading it in one format."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from gdn.errors import InputError
 from gdn.tables import dates
-from gdn.tables.cells import as_text, is_numeric
+from gdn.tables.cells import as_text, is_numeric, raw_column
 from gdn.tables.labels import is_time_name, plain_name
 from gdn.tables.numbers import parse_numbers, to_floats, try_cast
 from gdn.tables.options import Options
@@ -72,6 +73,16 @@ class TimeColumns:
         if self.order is None:
             self.order = order_of(text)
         return dates.parse_stamps(text, self.order or dates.DAY_FIRST)
+
+
+def parse_times(cells: Iterable[object], **options: Any) -> pd.DatetimeIndex:
+    """Stamps in any one format as times, NaT where blank; takes `read_table`'s time options."""
+    table = pa.table({"time": raw_column([None if pd.isna(cell) else cell for cell in cells])})
+    (time,) = find_times(table, Options.checked(options | {"time_column": "time"}))
+    times = time.parse(table)
+    if len(unread := column_of(table, "time").filter(times.isna()).drop_null()):
+        raise InputError(f"cannot read the time {unread[0].as_py()!r} like the others")
+    return times
 
 
 def order_of(text: pa.Array) -> int | None:
