@@ -1,0 +1,128 @@
+"""What size of fault each sensor would reveal, found by injecting faults into unlabelled data."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from gdn.errors import InputError
+from gdn.evaluation.names import check_names
+
+if TYPE_CHECKING:
+    from gdn import Detector, Result
+
+SIZES = 2.0 ** np.arange(-9.5, 6, 0.5)  # in standard deviations: from 0.0014 to 45
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """Quiet `rows`, and the detector's state just before them."""
+
+    detector: "Detector"
+    state: Any
+    rows: pd.DataFrame
+
+    def alarm(self, sensor: str, readings: pd.Series) -> "Result | None":
+        """The result with `readings` in place of the sensor's own, if it holds an alarm."""
+        rows = self.rows.copy()
+        rows[sensor] = readings
+        result = self.detector.stream(state=self.state).update(rows)
+        return result if (result.scores["status"] == "alarm").any() else None
+
+    def smallest_offset(self, sensor: str, unit: float) -> tuple[float, "Result | None"]:
+        """The least of `SIZES` that, times `unit`, raises an alarm; infinite if none does."""
+        results = {}
+
+        def revealed(size: float) -> bool:
+            results[size] = self.alarm(sensor, self.rows[sensor] + size * unit)
+            return results[size] is not None
+
+        place = bisect_left(SIZES, True, key=revealed)
+        return (SIZES[place], results[SIZES[place]]) if place < len(SIZES) else (np.inf, None)
+
+    def blames(self, sensor: str, result: "Result | None") -> bool:
+        """Whether `result` ranks the sensor first."""
+        period = self.rows.index[0], self.rows.index[-1]
+        return result is not None and result.rank_sensors(*period).index[0] == sensor
+
+
+def probe_faults(
+    detector: "Detector",
+    data: pd.DataFrame,
+    *,
+    sensors: Sequence[str] | None = None,
+    trials: int = 5,
+    rows: int = 30,
+    progress: bool = False,
+) -> pd.DataFrame:
+    """Break one sensor at a time for `rows` rows, at `trials` quiet places in `data`.
+
+    A measurement gets an offset, up and down in turn, and a sensor with states gets a wrong
+    state. The frame has a row for each sensor:
+
+    - fault: "offset" or "wrong state"
+    - size, unit: the median of the smallest offsets that raised an alarm (infinite if most
+      trials raised none)
+    - size_in_std: the same, in standard deviations of the sensor in `data`
+    - revealed: the share of trials in which some size raised an alarm
+    - named_first: the share of trials in which that alarm ranked the sensor first
+    """
+    if min(trials, rows) < 1:
+        raise InputError(f"trials and rows must be at least 1; got {trials} and {rows}")
+    names = list(detector.sensors_ if sensors is None else dict.fromkeys(sensors))
+    check_names(names, detector.sensors_, "sensor in the model called")
+    quiet = (detector.detect(data).scores["status"] == "normal").to_numpy()
+    places = list(_trials(detector, data, _quiet_starts(quiet, trials, rows), rows))
+    shown = tqdm(names, "Injecting faults", unit="sensor", leave=False, disable=not progress)
+    found = [_probe_sensor(name, data[name][quiet], places) for name in shown]
+    table = pd.DataFrame(found, index=pd.Index(names, name="sensor"))
+    table.insert(2, "unit", [data.attrs.get("units", {}).get(name, "") for name in names])
+    return table
+
+
+def _probe_sensor(sensor: str, usual: pd.Series, trials: Sequence[_Trial]) -> dict[str, Any]:
+    usual = usual.dropna()
+    states = usual.unique()
+    if pd.api.types.is_numeric_dtype(usual) and set(states) != {0, 1}:
+        usual = usual[np.isfinite(usual)].astype(float)
+        spread = usual.std() if usual.nunique() > 1 else np.nan
+        unit = spread if spread > 0 else np.abs(usual.to_numpy()).max(initial=0) or 1.0
+        sizes, results = zip(
+            *(trial.smallest_offset(sensor, (-1) ** n * unit) for n, trial in enumerate(trials)),
+            strict=True,
+        )
+        size = np.median(sizes) * unit
+        found = {"fault": "offset", "size": size, "size_in_std": size / spread}
+    else:
+        wrong = dict(zip(states, np.roll(np.asarray(states), 1), strict=True))
+        results = tuple(trial.alarm(sensor, trial.rows[sensor].map(wrong)) for trial in trials)
+        found = {"fault": "wrong state", "size": np.nan, "size_in_std": np.nan}
+    named = [trial.blames(sensor, result) for trial, result in zip(trials, results, strict=True)]
+    revealed = [result is not None for result in results]
+    return found | {"revealed": np.mean(revealed), "named_first": np.mean(named)}
+
+
+def _quiet_starts(quiet: np.ndarray, trials: int, rows: int) -> np.ndarray:
+    """Evenly spread rows that have `rows` quiet rows before them and as many from them on."""
+    ends = np.flatnonzero(pd.Series(quiet).rolling(2 * rows).sum() == 2 * rows)
+    if not len(ends):
+        raise InputError(
+            f"no stretch of {2 * rows} rows is normal, so there is nowhere to inject a fault; "
+            "give data from a quiet period"
+        )
+    chosen = ((np.arange(trials) + 0.5) / trials * len(ends)).astype(int)
+    return np.unique(ends[chosen]) - rows + 1
+
+
+def _trials(
+    detector: "Detector", data: pd.DataFrame, starts: np.ndarray, rows: int
+) -> Iterator[_Trial]:
+    stream, seen = detector.stream(), 0
+    for start in starts:
+        stream.update(data.iloc[seen:start])
+        seen = start
+        yield _Trial(detector, stream.state(), data.iloc[start : start + rows])
