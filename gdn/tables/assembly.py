@@ -61,7 +61,9 @@ class Assembly:
 
     def blocks(self) -> Iterator[pd.DataFrame]:
         """The table in blocks."""
-        frames = (frame for layout in self._layouts() for frame in self._frames(layout))
+        frames = (
+            frame for layout in self._layouts() for frame in self._frames(layout, streaming=True)
+        )
         rows = raw.BLOCK_BYTES // (16 * len(self._glances[0].sensors))
         ordered = in_order(gathered(frames, rows), self._options.timezone, self._notes.events)
         blocks = at_rate(ordered, self._options, self._notes)
@@ -75,7 +77,7 @@ class Assembly:
         """The table as one frame."""
         frames = [frame for layout in self._layouts() for frame in self._tidy_frames(layout)]
         if not frames:
-            raise NoRows("has no rows with a time that can be read")
+            raise NoRows("has no rows with both a time and a sensor")
         frames, events = same_clock(frames), self._notes.events
         shared = set.intersection(*(set(frame.columns) for frame in frames))
         alike = 2 * len(shared) > min(frame.shape[1] for frame in frames)
@@ -89,7 +91,7 @@ class Assembly:
             parts = defaultdict(list)
             for frame in frames:
                 for name in frame:
-                    parts[name].append(frame[[name]])
+                    parts[name].append(frame[[name]] if frame.shape[1] > 1 else frame)
             sensors = [merge_repeats(stack(one), events)[name] for name, one in parts.items()]
             return self._described(aligned(sensors, self._options, self._notes))
         frames.clear()
@@ -147,14 +149,14 @@ class Assembly:
         glances.sort(key=lambda glance: glance.sensors)
         self._notes.events["named"] += 1
 
-    def _frames(self, layout: Layout) -> Iterator[pd.DataFrame]:
+    def _frames(self, layout: Layout, streaming: bool) -> Iterator[pd.DataFrame]:
         with naming(layout.file.name):
-            for block in layout.file.blocks():
+            for block in layout.file.blocks() if streaming else layout.all_rows():
                 yield from filter(len, layout.frames(block))
 
     def _tidy_frames(self, layout: Layout) -> list[pd.DataFrame]:
         parts = defaultdict(list)
-        for frame in self._frames(layout):
+        for frame in self._frames(layout, streaming=False):
             parts[tuple(frame.columns)].append(frame)
         zone, events = self._options.timezone, self._notes.events
         with naming(layout.file.name):

@@ -1,6 +1,7 @@
 """Raw cells to sensors: numbers, state words or free text."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -20,12 +21,14 @@ MAX_STATES = 32
 
 # Other words among numbers are missing too. These are never a state, even in a column of words.
 _STATUS = re.compile(
-    r"[\W_]*|#.*|[+-]?(nan|inf|infinity)|n[/.]?a\.?|<na>|nat|null|nil|undefined|unknown|unavailable"
-    r"|missing|invalid|no ?(data|value|sample|result|signal)|bad\b.*|.*time ?out|comm(s|unication)? ?fail.*"
-    r"|not connect.*|scan off|intf shut|pt created|calc failed|(over|under) ?range|out of (range|serv.*)"
-    r"|\[-?\d+\].*",
+    r"[\W_]*|#.*|[+-]?(nan|inf|infinity)|n[/.]?a\.?|<na>|nat|null|nil|undefined|unknown"
+    r"|unavailable|missing|invalid|no ?(data|value|sample|result|signal)|bad\b.*|.*time ?out"
+    r"|comm(s|unication)? ?fail.*|not connect.*|scan off|intf shut|pt created|calc failed"
+    r"|(over|under) ?range|out of range|\[-?\d+\].*",
     re.IGNORECASE,
 )
+# Byte-order marks, zero-width spaces, and control codes that would act on a terminal.
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\ufeff\u200b\x00-\x08\x0e-\x1f\x7f-\x9f]")
 _BOOLEANS = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "faux": 0.0}
 _REMARKS = {"comment", "comments", "note", "notes", "remark", "remarks", "description", "message"}
 _PREFIXES = {"": 1.0, "n": 1e-9, "µ": 1e-6, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "c": 1e-2, "h": 1e2}
@@ -43,7 +46,7 @@ def is_status(cell: str) -> bool:
 
 def clean_text(cell: str) -> str:
     """A name or word with plain single spaces, and without a spreadsheet's guard apostrophe."""
-    cell = " ".join(cell.replace("\ufeff", "").replace("\u200b", "").split())
+    cell = " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", cell)).split())
     return cell[1:] if re.match("'" + FORMULA, cell) else cell
 
 
@@ -127,11 +130,16 @@ class Cells:
         if len(unread) < len(values):
             self._numeric[name] = True
         if len(unread) > cells.null_count:
+            if is_numeric(cells):
+                count = int(np.isinf(values[unread]).sum())
+            else:
+                found = pc.value_counts(cells.take(unread).drop_null()).to_pylist()
+                count = sum(
+                    f["counts"] for f in found if f["values"].strip().lower() not in ("", "nan")
+                )
             values[unread] = np.nan
-            shown = pc.utf8_trim_whitespace(as_text(cells.take(unread)))
-            blank = pc.match_substring_regex(shown, "(?i)^(nan)?$")
-            if blank.false_count:
-                self.invalid[name] += blank.false_count
+            if count:
+                self.invalid[name] += count
         return values
 
     def _to_one_unit(self, name: str, values: np.ndarray, units: dict[str, np.ndarray]) -> None:

@@ -39,15 +39,16 @@ _MONTH_STARTS = (
 )
 _MONTH = re.compile("|".join(f"({starts})" for starts in _MONTH_STARTS))
 _FILLER = re.compile(
-    r"t|z|at|of|de|st|nd|rd|th|h|[年月日년월일]|(mon|tue|wed|thu|fri|sat|sun)[a-z]*|mo|di|mi|do|fr|sa|so"
+    r"t|z|at|of|de|st|nd|rd|th|h|[年月日년월일]"
+    r"|(mon|tue|wed|thu|fri|sat|sun)[a-z]*|mo|di|mi|do|fr|sa|so"
 )
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)[t _-]?(?:(\d\d)(\d\d)?(\d\d)?)?z?")
 _CLOCK = (
     r"(?i)^(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?)(?:[.,:](?P<fraction>\d+))?)?"
-    r"[ \u00a0\u202f]*(?:(?P<half>[ap])\.? ?m\.?)? *(?P<utc>z|utc|gmt)?"
+    "[ \u00a0\u202f]*"
+    r"(?:(?P<half>[ap])\.? ?m\.?)? *(?P<utc>z|utc|gmt)?"
     r"(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)? *(?:[a-z]{3,5}|[\[(].*[\])])?$"
 )
-_ARROW_CLOCK = _CLOCK.replace(r"\u00a0\u202f", "\u00a0\u202f")
 
 
 class AmbiguousDates(InputError):
@@ -146,7 +147,10 @@ def _cut(text: pa.Array) -> tuple[pa.Array, pa.Array]:
 
 def _read_clocks(clocks: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Microseconds after midnight less the offset, NaN if unreadable, and which have an offset."""
-    found = pc.extract_regex(clocks, _ARROW_CLOCK)
+    on_day_one = pc.binary_join_element_wise("1970-01-01", clocks, " ")
+    if (plain := try_cast(on_day_one, pa.timestamp("us"))) is not None:
+        return to_floats(plain.cast(pa.int64())), np.zeros(len(clocks), bool)
+    found = pc.extract_regex(clocks, _CLOCK)
     parts = dict(zip(found.type.names, (p.fill_null("") for p in found.flatten()), strict=True))
 
     def number(name: str, prefix: str = "0") -> np.ndarray:

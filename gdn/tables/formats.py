@@ -18,7 +18,6 @@ from gdn.tables import raw
 from gdn.tables.cells import cell_text, clean_text, raw_column
 from gdn.tables.header import HEAD_ROWS, NoRows, find_header, unique_names
 from gdn.tables.options import MAX_SHEET_CELLS, Options, check_columns
-from gdn.tables.text import line_blocks
 
 
 class ParquetFile(raw.RawFile):
@@ -127,24 +126,25 @@ def _check_extent(path: Path) -> None:
                 columns = sum((c - 64) * 26**at for at, c in enumerate(reversed(corner[1])))
                 if columns * int(corner[2]) > MAX_SHEET_CELLS:
                     raise InputError(
-                        f"has a sheet that reaches cell {(corner[1] + corner[2]).decode()}, over the "
-                        f"limit of {MAX_SHEET_CELLS:,} cells; delete stray cells or save it as CSV"
+                        f"has a sheet that reaches cell {(corner[1] + corner[2]).decode()}, over "
+                        f"the limit of {MAX_SHEET_CELLS:,} cells; delete stray cells or save as CSV"
                     )
 
 
 def read_json(name: str, path: Path) -> raw.RawFile:
     """JSON lines, or one JSON list of records."""
-    notes: list[str] = []
+    unfinished: list[str] = []
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         first = file.readline().strip()
         if first.startswith("{") and first.endswith("}") and _listed(_loads(first, 1)) is None:
-            records: Iterable[Any] | None = _json_lines(path, notes)
+            file.seek(0)
+            records: Iterable[Any] | None = _json_lines(file, unfinished)
         else:
             records = _listed(_loads(first + "\n" + file.read(), 1))
-    if records is None:
-        raise InputError("is JSON, but neither a list of records nor one record a line")
-    json_file = raw.RawFile(name, records_table(records))
-    json_file.notes = notes
+        if records is None:
+            raise InputError("is JSON, but neither a list of records nor one record a line")
+        json_file = raw.RawFile(name, records_table(records))
+    json_file.cut_off = bool(unfinished)
     return json_file
 
 
@@ -157,16 +157,15 @@ def _listed(document: Any) -> list[Any] | None:
     return lists[0] if len(lists) == 1 else None
 
 
-def _json_lines(path: Path, notes: list[str]) -> Iterator[Any]:
-    number = 0
-    for lines, _ in line_blocks(path, 0, path.stat().st_size):
-        for line in lines.splitlines(keepends=True):
-            number += 1
-            text = line.decode("utf-8-sig", errors="replace")
-            if text.strip() and not text.endswith(("\n", "}")):
-                notes.append("last line cut off and left out")
-            elif text.strip():
-                yield _loads(text, number)
+def _json_lines(lines: Iterable[str], unfinished: list[str]) -> Iterator[Any]:
+    for number, line in enumerate(lines, 1):
+        try:
+            if line.strip():
+                yield _loads(line, number)
+        except InputError:
+            if line.endswith("\n"):
+                raise
+            unfinished.append(line)
 
 
 def _loads(text: str, line: int) -> Any:

@@ -106,16 +106,17 @@ def align(
     """
     limits.check_columns(len(sensors))
     zone = sensors[0].index.tz
-    clocks = _distinct_clocks(sensors)
-    ticks = np.unique(np.concatenate([microseconds(clock) for clock in clocks.values()]))
+    keys = [hash(microseconds(sensor.index).tobytes()) for sensor in sensors]
+    clocks = {key: sensor.index for key, sensor in zip(keys, sensors, strict=True)}  # often shared
     own_holds = {key: hold or hold_of(clock) for key, clock in clocks.items()}
-    holds = [own_holds[_clock_key(sensor)] for sensor in sensors]
-    shared = (
-        len(ticks) <= 1.1 * max(map(len, sensors)) and regularity(from_microseconds(ticks)) > 0.7
-    )
-    own_step = infer_step(from_microseconds(ticks)) if shared else _usual_step(sensors, clocks)
-    if own_step is not None and (not shared or (step and abs(own_step / step - 1) > JITTER)):
-        step = step or own_step
+    holds = [own_holds[key] for key in keys]
+    ticks = np.sort(np.concatenate([microseconds(clock) for clock in clocks.values()]))
+    ticks = ticks[np.append(True, np.diff(ticks) > 0)]
+    times = from_microseconds(ticks)
+    shared = len(ticks) <= 1.1 * max(map(len, sensors)) and regularity(times) > 0.7
+    own_step = infer_step(times) if shared else _usual_step(keys, clocks)
+    step = step or own_step
+    if step is not None and not (shared and abs(own_step / step - 1) <= JITTER):
         holds = [max(one, step) for one in holds]
         silence = sorted(holds)[(len(holds) - 1) // 2]
         ticks = _grid(ticks, step, silence, len(sensors))
@@ -128,20 +129,10 @@ def align(
     return pd.DataFrame(columns, from_microseconds(ticks, zone).rename(sensors[0].index.name))
 
 
-def _clock_key(sensor: pd.Series) -> int:
-    return hash(microseconds(sensor.index).tobytes())
-
-
-def _distinct_clocks(sensors: list[pd.Series]) -> dict[int, pd.Index]:
-    return {_clock_key(sensor): sensor.index for sensor in sensors}
-
-
-def _usual_step(sensors: list[pd.Series], clocks: dict[int, pd.Index]) -> pd.Timedelta | None:
+def _usual_step(keys: list[int], clocks: dict[int, pd.Index]) -> pd.Timedelta | None:
     """The step that keeps up with three sensors in four."""
     steps = {key: infer_step(clock) for key, clock in clocks.items()}
-    known = sorted(
-        (step, key) for sensor in sensors if (step := steps[key := _clock_key(sensor)]) is not None
-    )
+    known = sorted((steps[key], key) for key in keys if steps[key] is not None)
     if not known:
         return None
     step, key = known[(len(known) - 1) // 4]

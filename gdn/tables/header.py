@@ -12,14 +12,16 @@ from gdn.tables.labels import is_time_name
 from gdn.tables.options import check_columns
 
 HEAD_ROWS = 300  # the names must lie within these
+_LOOKED_AT = 60  # columns
 UNNAMED = "column_"
 EMPTY, NUMBER, TIME, WORD = "empty", "number", "time", "word"
 
 _NUMBER = re.compile(r"'?[+\-−(]?[$€£]?[.,]?\d[\d.,'’\s]*([eE][+-]?\d+)?[-)]?")
 _MEASURE = re.compile(_NUMBER.pattern + r"(?<![-)])[^\W\d_]?[°%‰]?[^\s\d_:-]{0,8}\d?(/\w+)?")
 _UNIT = re.compile(
-    r"[\[(].*[\])]|[°%‰].*|\w{1,4}[²³]?/\w{1,4}[²³]?|deg ?[cfk]?|[kmMµuGh]?(pa|bar[ag]?|wh?|v|a|hz|g|m[23²³]?|s|l)"
-    r"|psi[ag]?|rpm|gpm|ppm|ppb|ntu|ph|k|c|f|nm|kva|kvar|percent|units?|yyyy.*|dd[./].*|hh:mm.*",
+    r"[\[(].*[\])]|[°%‰].*|\w{1,4}[²³]?/\w{1,4}[²³]?|deg ?[cfk]?|yyyy.*|dd[./].*|hh:mm.*"
+    r"|[kmµugh]?(pa|bar[ag]?|wh?|v|a|hz|g|m[23²³]?|s|l)|psi[ag]?|rpm|gpm|ppm|ppb|ntu|ph"
+    r"|k|c|f|nm|kva|kvar|percent|units?",
     re.IGNORECASE,
 )
 
@@ -75,18 +77,12 @@ def find_header(rows: list[list[str]], line: int | None) -> Header:
         names = _grouped(rows[best - 1], names)
     if len(names) == width - 1 and [row[0] for row in data[:3]] == ["1", "2", "3"]:
         names.insert(0, "")  # R leaves its row numbers without a name
-    names = unique_names(
-        names + [""] * (len(rows[start]) - len(names) if not rows[start][-1] else 0)
-    )
+    names = unique_names(names + [""] * _unnamed_columns(len(names), data))
     units: dict[str, str] = {}
     for at in above:
         if at != best and _unit_share(rows[at]) >= 0.5:
             shown = (re.sub(r"^[\[(](.*)[\])]$", r"\1", clean_text(cell)) for cell in rows[at])
-            units = {
-                n: unit
-                for n, unit in zip(names, shown, strict=False)
-                if not is_status(unit) or unit == "%"
-            }
+            units = {n: unit for n, unit in zip(names, shown, strict=False) if unit.strip("-")}
     return Header(names, units, start, [f"names on line {best + 1}"] if best else [])
 
 
@@ -102,53 +98,43 @@ def unique_names(names: list[str]) -> list[str]:
 
 
 def _data_start(rows: list[list[str]], filled: list[int], header_known: bool) -> int:
-    """The first row of a run that has times and numbers where the later rows have them."""
-    if not filled:
-        return len(rows)
-    later = [rows[at][:60] for at in filled[len(filled) // 2 :][-40:]]
+    """The first of the `filled` rows that has times and numbers where the later rows have them."""
+    later = [rows[at][:_LOOKED_AT] for at in filled[len(filled) // 2 :][-40:]]
     seen = Counter((at, cell_kind(cell)) for row in later for at, cell in enumerate(row))
-    times = [at for at in range(60) if seen[at, TIME] > max(seen[at, NUMBER], len(later) / 4)]
-    numbers = [at for at in range(60) if seen[at, NUMBER] > seen[at, WORD] and at not in times]
+    columns = range(_LOOKED_AT)
+    times = [at for at in columns if seen[at, TIME] > max(seen[at, NUMBER], len(later) / 4)]
+    numbers = [at for at in columns if seen[at, NUMBER] > seen[at, WORD]]
 
-    def is_data(at: int) -> bool:
-        kinds = dict(enumerate(map(cell_kind, rows[at][:60])))
+    def is_data(row: list[str]) -> bool:
+        kinds = dict(enumerate(map(cell_kind, row[:_LOOKED_AT])))
         if times:
             return kinds.get(times[0]) == TIME
-        found = Counter(kinds.get(column) for column in numbers)
-        return (
-            found[NUMBER] > found[WORD] and kinds.get(0) != WORD
-            if 0 in numbers
-            else found[NUMBER] > found[WORD]
-        )
+        found = Counter(kinds.get(at) for at in numbers)
+        return found[NUMBER] > found[WORD] and not (0 in numbers and kinds[0] == WORD)
 
+    fullest = 0
     for place, at in enumerate(filled):
-        if not is_data(at):
+        fullest = max(fullest, _named(rows[at]))
+        if not is_data(rows[at]):
             continue
-        following = filled[place + 1 : place + 4]
-        # A date or a number in a title is followed by the header, which is wider.
-        if any(
-            not is_data(next_) and _named(rows[next_]) > _named(rows[at]) for next_ in following
-        ) and (
-            place == 0
-            or _named(rows[filled[place - 1]]) < _named(rows[at])
-            or _named(rows[at]) < 2
-            or any(
-                is_time_name(rows[next_][0]) and rows[next_] != rows[filled[place - 1]]
-                for next_ in following
-            )
-        ):
-            continue
+        if header_known:
+            return at
         counting = [cell.strip() for cell in rows[at] if cell.strip()]
-        if (
-            not header_known
-            and len(counting) > 1
-            and counting == list(map(str, range(len(counting))))
-        ):
-            return filled[place + 1] if place + 1 < len(filled) else len(rows)  # pandas' own names
-        return at
-    if header_known:
-        return filled[0]
-    return filled[1] if len(filled) > 1 else len(rows)
+        if place == 0 and len(counting) > 1 and counting == list(map(str, range(len(counting)))):
+            break  # pandas names columns 0, 1, 2
+        # A date or a number in a title is followed by the header, which is fuller.
+        following = (rows[after] for after in filled[place + 1 : place + 10])
+        if not any(_named(row) > fullest and not is_data(row) for row in following):
+            return at
+    if not header_known and filled:
+        filled = filled[filled.index(max(filled[:10], key=lambda at: _named(rows[at]))) + 1 :]
+    return filled[0] if filled else len(rows)
+
+
+def _unnamed_columns(named: int, data: list[list[str]]) -> int:
+    """How many empty cells end the rows beyond the header, as after a last separator."""
+    extra = [len(row) - named if _width(row) <= named else 0 for row in data]
+    return max(0, Counter(extra).most_common(1)[0][0])
 
 
 def _width(row: list[str]) -> int:
@@ -164,9 +150,10 @@ def _rank(row: list[str], width: int) -> tuple[bool, bool, bool, int]:
     filled = sum(bool(cell.strip()) for cell in row)
     return (
         filled > width / 2,
-        not row[0].startswith("#") and not any(cell_kind(cell) == TIME for cell in row[:60]),
+        not row[0].startswith("#")
+        and not any(cell_kind(cell) == TIME for cell in row[:_LOOKED_AT]),
         _unit_share(row) < 0.5 or not (row[0].strip() == "" or _UNIT.fullmatch(row[0].strip())),
-        min(_named(row), width) + any(map(is_time_name, row[:60])),
+        min(_named(row), width) + any(map(is_time_name, row[:_LOOKED_AT])),
     )
 
 

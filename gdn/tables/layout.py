@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,16 +16,14 @@ from gdn.tables.cells import Cells, Column, as_text, clean_text, is_numeric
 from gdn.tables.dates import is_clock
 from gdn.tables.header import UNNAMED, NoRows
 from gdn.tables.labels import is_time_name, plain_name
-from gdn.tables.long import QUALITY, VALUE, LongColumns, find_long, group_rows, with_quality
-from gdn.tables.numbers import decimal_evidence, parse_numbers, text_parts
+from gdn.tables.long import QUALITY, UNIT, VALUE, LongColumns, find_long, group_rows, with_quality
+from gdn.tables.numbers import decimal_evidence, holds, parse_numbers, try_cast
 from gdn.tables.options import Options
 from gdn.tables.raw import RawFile, column_of, listing, spread
 from gdn.tables.time_columns import TimeColumns, find_times
 
-_ROW_NUMBER = re.compile(
-    r"(column|unnamed)\d+|(row|line|sample|record)?(number|num|no|nr|id|index|idx)?|n|i"
-)
-_THREADED_CELLS = 200_000
+_ROW_NUMBER = re.compile(r"(row|line|sample|record)?(number|num|no|nr|id|index|idx)?|n|i")
+_THREADED_CELLS = 500_000
 
 
 class Layout:
@@ -44,6 +44,7 @@ class Layout:
         self._cells = cells
         self._strict = strict
         self._decimals: dict[str, str] = {}
+        self._numbered = all(name.startswith(UNNAMED) for name in sample.column_names)
         times = find_times(sample, options)
         self.time = times[0] if times else None
         self._pairs = _side_by_side(sample, times)
@@ -64,6 +65,9 @@ class Layout:
         elif options.layout == "long" or options.tag_column:
             raise InputError("a long table needs a column of times; give --time-column")
         self.learn_decimals(sample)
+        # Tags such as 007 must stay text.
+        keys = self.long.keys if self.long else []
+        self._numerals = [k for k in keys if try_cast(as_text(column_of(sample, k)), pa.float64())]
         cells.units |= {name: unit for name, unit in file.units.items() if name in names}
 
     @property
@@ -86,14 +90,14 @@ class Layout:
         if self.long and self.long.keys:
             said.append(self.long.describe())
         if named := [name for name in self._dropped if not name.startswith(UNNAMED)]:
-            said.append(f"{listing(named)} left out as counting rows or elapsed time")
+            said.append(f"{listing(named)} left out as a count of rows or time")
         return said
 
     def learn_decimals(self, sample: pa.Table) -> None:
         """Settle each column's decimal mark, from its own cells or else from the other columns."""
         names = self.long.values if self.long else self._sensors(sample)
         texts = {n: as_text(c) for n in names if not is_numeric(c := column_of(sample, n))}
-        if self._options.decimal or not any(map(_has_comma, texts.values())):
+        if self._options.decimal or not any(holds(text, b",") for text in texts.values()):
             return
         evidence = {
             name: decimal_evidence(spread(text.drop_null(), 400))
@@ -115,6 +119,13 @@ class Layout:
                     "thousands; give --decimal , or --decimal ."
                 )
 
+    def all_rows(self) -> Iterator[pa.Table]:
+        """The file's blocks, for a caller that keeps them all."""
+        marks = set(self._decimals.values()) or {self._options.decimal or "."}
+        if len(marks) > 1:
+            return self.file.blocks()
+        return self.file.all_rows(marks.pop(), self._numerals)
+
     def frames(self, raw: pa.Table) -> list[pd.DataFrame]:
         """One frame for a wide block; one for each sensor or asset for a long one."""
         if self._pairs:
@@ -130,23 +141,30 @@ class Layout:
     def _sensors(self, raw: pa.Table) -> list[str]:
         return [name for name in raw.column_names if name not in self._ignored]
 
+    def _decimal(self, column: str) -> str:
+        return self._options.decimal or self._decimals.get(column, ".")
+
     def _convert(self, sensor: str, column: str, cells: pa.Array) -> Column:
-        decimal = self._options.decimal or self._decimals.get(column, ".")
-        return self._cells.convert(sensor, cells, decimal)
+        return self._cells.convert(sensor, cells, self._decimal(column))
 
     def _frame(self, raw: pa.Table, index: pd.Index, names: list[str]) -> pd.DataFrame:
-        def convert(name: str) -> Column:
-            return self._convert(self.sensor_name or name, name, column_of(raw, name))
+        sensors = [self.sensor_name] if self.sensor_name else names
+        numbers = np.empty((len(names), raw.num_rows))
+        words: dict[str, Column] = {}
 
-        if raw.num_rows * len(names) < _THREADED_CELLS:
-            columns = list(map(convert, names))
-        else:
-            with ThreadPoolExecutor(pa.cpu_count()) as pool:
-                columns = list(pool.map(convert, names))
-        names = [self.sensor_name] if self.sensor_name else names
-        if all(isinstance(column, np.ndarray) for column in columns):
-            return pd.DataFrame(np.stack(columns).T, index, names, copy=False)
-        return pd.DataFrame(dict(zip(names, columns, strict=True)), index)
+        def convert(at: int) -> None:
+            column = self._convert(sensors[at], names[at], column_of(raw, names[at]))
+            if isinstance(column, np.ndarray):
+                numbers[at] = column
+            else:
+                words[sensors[at]] = column
+
+        _for_each(convert, range(len(names)), numbers.size)
+        frame = pd.DataFrame(numbers.T, index, sensors, copy=False)
+        if not words:
+            return frame
+        worded = pd.DataFrame(words, index)
+        return pd.concat([frame.drop(columns=list(words)), worded], axis=1)[sensors]
 
     def _long_frames(self, raw: pa.Table, index: pd.Index, long: LongColumns) -> list[pd.DataFrame]:
         bad = long.bad_rows(raw)
@@ -160,9 +178,9 @@ class Layout:
         )
         self.skipped += len(index) - sum(map(len, groups.values()))
         units = as_text(column_of(raw, long.unit)) if long.unit else None
-        frames = []
-        for key, rows in groups.items():
-            columns = {}
+
+        def frame(key: str) -> pd.DataFrame:
+            rows, columns = groups[key], {}
             for name, cells in values.items():
                 sensor = long.sensor(key, name)
                 columns[sensor] = self._convert(sensor, name, cells.take(rows))
@@ -170,8 +188,9 @@ class Layout:
                 self._cells.invalid[key] += rejected
             if units and (unit := units[rows[0]].as_py()):
                 self._cells.units[key] = clean_text(unit)
-            frames.append(pd.DataFrame(columns, index[rows], copy=False))
-        return frames
+            return pd.DataFrame(columns, index.take(rows), copy=False)
+
+        return _for_each(frame, groups, raw.num_rows)
 
     def _timed(self, raw: pa.Table, time: TimeColumns | None) -> tuple[pa.Table, pd.Index]:
         """The rows that are readings, and their times."""
@@ -190,82 +209,70 @@ class Layout:
 
     def _check_untimed(self, rows: pa.Table, time: TimeColumns) -> None:
         """Pass over blank rows, repeated headers and footers, but never over a mistyped date."""
-        names = rows.column_names
-        filled = sum(column.is_valid().to_numpy().astype(int) for column in rows.columns)
-        rows = rows.filter(np.asarray(filled) > (0 if not self._strict else len(time.names)))
-        stamps = time.text(rows).fill_null("").to_pylist()
-        for at, stamp in enumerate(stamps):
-            if re.match(r"\s*\d|.*\d:\d\d", stamp) and self._strict:
+        own = rows.drop_columns([key for key in self.file.folder_keys if key in rows.column_names])
+        filled = np.sum([column.is_valid().to_numpy() for column in own.columns], axis=0)
+        rows = rows.filter(filled > len(time.names) * self._strict)
+        for at, stamp in enumerate(time.text(rows).fill_null("").to_pylist()):
+            if self._strict and re.match(r"\s*\d|.*\d:\d\d", stamp[:80]):
                 raise InputError(
                     f"cannot read the time {stamp.strip()[:40]!r} like the others in "
                     f"{time.describe()}; correct it, or give --time-format"
                 )
-            if stamp and (
-                clean_text(stamp) in names or is_time_name(stamp) or " ".join(time.names) == stamp
-            ):
-                again = [clean_text(str(column[at].as_py() or "")) for column in rows.columns]
-                if changed := [
-                    (a, b)
-                    for a, b in zip(names, again, strict=True)
-                    if b and a != b and not a.startswith(UNNAMED) and a not in self.file.folder_keys
-                ]:
-                    raise InputError(
-                        f"a second header has {changed[0][1]!r} where the first has "
-                        f"{changed[0][0]!r}; give the joined exports as separate files"
-                    )
-            else:
+            if clean_text(stamp) not in (" ".join(time.names), *own.column_names):
                 self.skipped += 1
+                continue
+            for name in own.column_names:
+                again = clean_text(str(rows[name][at].as_py() or name))
+                if again != name and not name.startswith(UNNAMED):
+                    raise InputError(
+                        f"a second header has {again!r} where the first has {name!r}; "
+                        "give the joined exports as separate files"
+                    )
 
     def _is_filler(self, sample: pa.Table, name: str) -> bool:
         """Whether a column holds row numbers, elapsed time or, having no name, nothing."""
-        cells = column_of(sample, name)
-        if name.startswith((UNNAMED, "Unnamed: ")) and cells.null_count == len(cells):
-            return True
-        timed = is_time_name(name)
-        if not timed and not _ROW_NUMBER.fullmatch(plain_name(name)):
+        unnamed, timed = name.startswith((UNNAMED, "Unnamed: ")), is_time_name(name)
+        if not (unnamed or timed or _ROW_NUMBER.fullmatch(plain_name(name))):
             return False
-        text = as_text(cells).drop_null()
-        if timed and len(text) and is_clock(text[len(text) // 2].as_py().strip()):
-            return True
-        steps = np.diff(parse_numbers(text, ".")[0])
-        if not len(steps):
-            return name.startswith(UNNAMED) and text.to_pylist() in (["0"], ["1"])
-        if timed:
-            if self.time is None and self._options.time_column is None and np.isnan(steps).all():
-                raise InputError(
-                    f"cannot read the time {text[0].as_py()[:40]!r} in {name!r}; give "
-                    "--time-format, or --time-column none for row numbers"
-                )
-            return (
-                self._options.time_column == "none"
-                and np.isnan(steps).all()
-                or np.mean(steps > 0) > 0.9
+        text = as_text(column_of(sample, name)).drop_null()
+        if not len(text):
+            return unnamed
+        numbers = parse_numbers(text, ".")[0]
+        steps = np.diff(numbers)
+        if timed and np.isnan(numbers).all():
+            example = text[len(text) // 2].as_py().strip()
+            if self.time or self._options.time_column or is_clock(example):
+                return is_clock(example)
+            raise InputError(
+                f"cannot read the time {example[:40]!r} in {name!r}; give --time-format, "
+                "or --time-column none for row numbers"
             )
-        first = (
-            name == sample.column_names[0]
-            and bool(self.time)
-            and name.startswith((UNNAMED, "Unnamed"))
-        )
-        return (
-            np.mean(np.abs(steps) == 1) > 0.9
-            and np.mean(steps > 0) > 0.9
-            or first
-            and bool(np.all(steps % 1 == 0))
-            and len(text.unique()) == len(text)
-        )
+        if timed:
+            return bool(np.sum(steps >= 0) >= 0.9 * len(steps))
+        if unnamed and name == sample.column_names[0] and not self._numbered:
+            return bool(np.all(numbers % 1 == 0))  # an index saved by pandas or R
+        return bool(np.sum(np.abs(steps) == 1) > 0.9 * len(steps) and len(text.unique()) > 2)
 
     def _one_sensor(self, sample: pa.Table, names: list[str]) -> LongColumns | None:
         """A file of one sensor's time, value and quality."""
-        values = [name for name in names if VALUE.fullmatch(plain_name(name))]
-        marks = [name for name in names if QUALITY.fullmatch(plain_name(name))]
-        if len(names) != 2 or not values or not marks or self._options.quality_column == "none":
+        roles = [
+            [name for name in names if role.fullmatch(plain_name(name))]
+            for role in (VALUE, QUALITY, UNIT)
+        ]
+        if not roles[0] or not 2 <= len(names) == sum(map(bool, roles)):
             return None
-        return with_quality(sample, LongColumns([], values, marks[0]))
+        quality, unit = (found[0] if found else None for found in roles[1:])
+        if self._options.layout == "wide" or self._options.quality_column == "none":
+            return None
+        return with_quality(sample, LongColumns([], roles[0], quality, unit))
 
 
-def _has_comma(text: pa.Array) -> bool:
-    bounds, data = text_parts(text)
-    return b"," in data[bounds[0] : bounds[-1]].to_pybytes()
+def _for_each(work: Callable[[Any], Any], items: Iterable[Any], cells: int) -> list[Any]:
+    """`map`, on threads if there are enough cells to pay for them."""
+    if cells < _THREADED_CELLS:
+        return list(map(work, items))
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return list(pool.map(work, items))
 
 
 def _side_by_side(

@@ -27,7 +27,7 @@ VALUE = re.compile(
 )
 _WEAK_VALUE = re.compile(r"state|v|measurement|avg|average|mean|data")
 QUALITY = re.compile(r"(opc|data)?(quality|qualität)(code|flag)?|q|status(code)?|valid|good|isgood")
-_UNIT = re.compile(r"(eng|engineering)?units?|uom|unitofmeasure(ment)?|einheit")
+UNIT = re.compile(r"(eng|engineering)?units?|uom|unitofmeasure(ment)?|einheit")
 _BAD = re.compile(
     r"(?i)bad|invalid|fail|error|timeout|not ?conn|out of serv|no ?data|schlecht|^(false|no)$"
 )
@@ -51,7 +51,7 @@ class LongColumns:
         return f"long table: {values} by {' and '.join(map(repr, self.keys))}{quality}"
 
     def sensor(self, key: str, value: str) -> str:
-        """The name of the sensor whose readings stand in the column `value` of the rows of `key`."""
+        """The sensor whose readings stand in the column `value` of the rows of `key`."""
         return key if len(self.values) == 1 else f"{key}.{value}"
 
     def bad_rows(self, raw: pa.Table) -> np.ndarray:
@@ -102,7 +102,7 @@ def find_long(
         return next((name for name in among if pattern.fullmatch(plain_name(name))), None)
 
     quality = role(options.quality_column, QUALITY, names)
-    unit = role(None, _UNIT, words)
+    unit = role(None, UNIT, words)
     value = role(options.value_column, VALUE, names)
     tag = role(options.tag_column, _TAG, words) or (role(None, _TAG, names) if value else None)
     measured = [name for name in numeric if name not in (tag, quality) and not is_label(name)]

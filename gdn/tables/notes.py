@@ -38,9 +38,8 @@ class Notes:
         if isinstance(block.index, pd.DatetimeIndex):
             size += ", " + describe_span(self._start, block.index[-1], self._step)
         form = [f"{len(layouts):,} files"] * (len(layouts) > 1) + layouts[0].describe()
-        form += dict.fromkeys(
-            n for one in layouts for n in one.file.notes if "cut off" in n and n not in form
-        )
+        if any(layout.file.cut_off for layout in layouts):
+            form.append("last line cut off and left out")
         done = [phrase for event, phrase in _EVENTS.items() if self.events[event]]
         if repeats := self.events["repeats"]:
             differ = self.events["conflicts"]

@@ -1,17 +1,21 @@
 """Numbers as people write them: decimal commas, thousands separators, units."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-_GROUP_MARKS = "['’ \u00a0\u202f\u2009]"
+_SPACES = " \u00a0\u202f\u2009"
+_GROUP_MARKS = f"['’{_SPACES}]"
 _DIGITS = rf"(?:\d|{_GROUP_MARKS}\d{{3}}|[.,]\d)+\.?"
-_UNIT = r"(?:[\pL°%‰℃℉€$£][^\s]{0,15}(?: \pL{1,4})?|1?/\pL+)"
-# Python's `re` has no \pL, so only Arrow can use this pattern.
+# A letter or a sign such as °. The class \pL says it better, but takes milliseconds to compile.
+_UNIT_START = "[A-Za-z%$\u00a1-\u03ff\u0400-\u04ff‰€\u2100-\u214f\u3000-\ud7ff]"
+_UNIT = rf"(?:{_UNIT_START}\S{{0,15}}(?: [A-Za-z]{{1,4}})?|1?/[A-Za-z]+)"
 _WRITTEN = (
     rf"^'?(?P<sign>[+\-−–(]?)[$€£]?(?P<digits>{_DIGITS})(?P<power>[eE][+-]?\d+)?(?P<after>[-)]?)"
-    rf"[\s\pZ]*(?P<unit>{_UNIT})?$"
+    rf"[\s{_SPACES}]*(?P<unit>{_UNIT})?$"
 )
 _SWAP_MARKS = bytes.maketrans(b".,", b",.")
 
@@ -21,6 +25,12 @@ def text_parts(text: pa.Array) -> tuple[np.ndarray, pa.Buffer]:
     _, offsets, data = text.buffers()
     bounds = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
     return bounds, data or pa.py_buffer(b"")
+
+
+def holds(text: pa.Array, part: bytes) -> bool:
+    """Whether any cell contains this byte."""
+    bounds, data = text_parts(text)
+    return part in data[bounds[0] : bounds[-1]].to_pybytes()
 
 
 def try_cast(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
@@ -46,13 +56,23 @@ def parse_numbers(text: pa.Array, decimal: str) -> tuple[np.ndarray, dict[str, n
         text = _swap_marks(text)
     if (numbers := try_cast(text, pa.float64())) is not None:
         return to_floats(numbers), {}
-    text = pc.ascii_trim_whitespace(text)
-    plain = pc.match_substring_regex(text, _PLAIN)
-    values = to_floats(pc.if_else(plain, text, None))
-    rows = pc.indices_nonzero(pc.invert(plain)).to_numpy()
+    numbers, plain = _cast_numerals(text)
+    if numbers is None:
+        text = pc.ascii_trim_whitespace(text)
+        numbers, plain = _cast_numerals(text)
+    if numbers is None:
+        plain = pc.match_substring_regex(text, _PLAIN)
+        numbers = pc.if_else(plain, text, None)
+    values = to_floats(numbers)
+    rows = pc.indices_nonzero(pc.and_not(text.is_valid(), plain)).to_numpy()
     if not len(rows):
         return values, {}
     others = text.take(rows).dictionary_encode()
+    if (
+        not re.search(r"\d", " ".join(others.dictionary[:100].to_pylist()))
+        and len(others.dictionary) <= 100
+    ):
+        return values, {}
     written, units = _parse_written(others.dictionary)
     codes = others.indices.to_numpy()
     values[rows] = written[codes]
@@ -80,6 +100,21 @@ def decimal_evidence(text: pa.Array) -> tuple[str | None, str | None]:
     return None, doubtful[0].as_py() if len(doubtful) else None
 
 
+def _cast_numerals(text: pa.Array) -> tuple[pa.Array | None, pa.Array]:
+    """The cells that end in a digit as numbers, if all are; far quicker than a pattern."""
+    bounds, data = text_parts(text)
+    ends = np.frombuffer(data or b" ", np.uint8).take(bounds[1:] - 1, mode="clip")
+    numerals = pa.array((ends - ord("0") < 10) & (bounds[1:] > bounds[:-1]))
+    if text.null_count:
+        numerals = pc.and_(numerals, text.is_valid())
+    masked = pa.StringArray.from_buffers(
+        len(text), pa.py_buffer(bounds), data, numerals.buffers()[1]
+    )
+    # Padded numbers and those such as "5." end otherwise, and would take the slow way one by one.
+    usual = numerals.true_count >= 0.5 * (len(text) - text.null_count)
+    return try_cast(masked, pa.float64()) if usual else None, numerals
+
+
 def _swap_marks(text: pa.Array) -> pa.Array:
     bounds, data = text_parts(text)
     swapped = data[bounds[0] : bounds[-1]].to_pybytes().translate(_SWAP_MARKS)
@@ -90,7 +125,11 @@ def _swap_marks(text: pa.Array) -> pa.Array:
 
 
 def _parse_written(text: pa.Array) -> tuple[np.ndarray, pa.DictionaryArray]:
-    sign, digits, power, after, unit = pc.extract_regex(text, _WRITTEN).flatten()
+    if (wide := pc.match_substring_regex(text, "[０-９]")).true_count:
+        text = pc.if_else(wide, pc.utf8_normalize(text, "NFKC"), text)
+    sign, digits, power, after, unit = pc.extract_regex(
+        pc.ascii_trim_whitespace(text), _WRITTEN
+    ).flatten()
     digits = pc.replace_substring_regex(digits, _GROUP_MARKS, "")
     grouped = pc.and_(
         pc.match_substring_regex(digits, r"^[1-9]\d{0,2}(,\d\d)*(,\d{3})+(\.\d*)?$"),

@@ -166,11 +166,9 @@ def _second_pass(frame: pd.DataFrame) -> np.ndarray:
         rows = np.flatnonzero(hours == hour)
         steps = np.diff(ticks[rows])
         jumps = np.flatnonzero(steps <= 0)
-        if (
-            len(jumps) == 1
-            and -steps[jumps[0]] >= HOUR / 2 - 2 * max(steps.max(), 0)
-            or len(rows) == 2
-        ):
+        # The clock falls back by an hour, less a step and whatever rows are missing.
+        far = len(rows) == 2 or -steps[jumps[0]] >= HOUR / 2 - 2 * max(steps.max(), 0)
+        if len(jumps) == 1 and far:
             later = rows[jumps[0] + 1 :]
         elif 2 * len(jumps) == len(rows):  # sorted by local time, so the passes alternate
             later = rows[jumps + 1]

@@ -23,14 +23,15 @@ _FINDINGS = {
     "free text": ("left out", "left out of the model"),
     "empty": ("left out", "left out of the model"),
     "mostly missing": ("poor", "blanks are skipped, so the model learns little about it"),
-    "often missing": ("check", "skipped and estimated from its neighbours; a long absence opens a `missing` incident"),
+    "often missing": ("check", "estimated from its neighbours; a long absence opens an incident"),
     "missing": ("good", "skipped and estimated from its neighbours"),
     "constant": ("check", "still watched, and alarms if it moves"),
-    "frozen": ("check", "learned as normal unless you exclude it; a far longer stretch opens a `frozen` incident"),
+    "frozen": ("check", "taken as normal unless excluded; a far longer stretch opens an incident"),
     "duplicate": ("check", "both are kept, and each checks the other"),
     "counter": ("good", "modelled by its increase per row"),
     "states": ("good", "coded by name; a state not seen in training is reported"),
-}  # fmt: skip
+}
+_LEFT_OUT = ("label", "free text", "empty")
 _IN_SUMMARY = ("mostly missing", "often missing", "constant", "frozen", "duplicate", "counter")
 
 
@@ -105,9 +106,6 @@ def is_counter(values: np.ndarray) -> bool:
     return bool(np.all(values[falls + 1] <= 0.1 * values[falls]))
 
 
-_LEFT_OUT = ("label", "free text", "empty")
-
-
 def _examine(
     column: pd.Series, step: pd.Timedelta | None, seen: dict[int, str]
 ) -> tuple[str, dict[str, str]]:
@@ -135,20 +133,10 @@ def _examine(
         found["counter"] = "only ever rises"
     elif frozen := _longest_freeze(values):
         start, rows = frozen
-        length = (
-            describe_duration(present.index[start + rows - 1] - present.index[start] + step)
-            if step
-            else counted(rows, "row")
-        )
+        length = describe_duration(rows * step) if step else counted(rows, "row")
         found["frozen"] = f"frozen at {values[start]:g} for {length} from {present.index[start]}"
-    twin = seen.setdefault(
-        hash(
-            pd.util.hash_array(column.array).tobytes()
-            if worded
-            else column.to_numpy(float).tobytes()
-        ),
-        str(column.name),
-    )
+    cells = pd.util.hash_array(column.array) if worded else column.to_numpy(float)
+    twin = seen.setdefault(hash(cells.tobytes()), str(column.name))
     if twin != str(column.name):
         found["duplicate"] = f"the same as {twin}"
     return kind, found

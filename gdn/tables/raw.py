@@ -23,6 +23,7 @@ class RawFile:
         self.name = name
         self.size = 0 if table is None else table.nbytes  # about its bytes when read
         self.done = 0.0  # the share that `blocks` has given
+        self.cut_off = False  # whether an unfinished last line was left out
         self.units: dict[str, str] = {}
         self.notes: list[str] = []
         self.folder_keys: dict[str, str] = {}  # from folders such as asset=pump1
@@ -38,6 +39,10 @@ class RawFile:
             if block.num_rows:
                 yield self._with_keys(block)
         self.done = 1.0
+
+    def all_rows(self, decimal: str, names_as_text: list[str]) -> Iterator[pa.Table]:
+        """`blocks` for a caller that keeps them all, with hints for reading them faster."""
+        return self.blocks()
 
     def _sample(self) -> pa.Table:
         assert self._table is not None

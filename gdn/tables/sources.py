@@ -35,10 +35,8 @@ from gdn.tables.text import TextFile, detect_encoding
 
 Source = str | os.PathLike[str] | IO[bytes] | pa.Table
 
-TABLE_SUFFIXES = frozenset(
-    ".csv .tsv .txt .dat .parquet .pq .jsonl .ndjson .json .xlsx .xlsm .xlsb .xls .ods "
-    ".gz .bz2 .xz .zip".split()
-)
+TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".parquet", ".pq", ".jsonl", ".ndjson", ".json"}
+TABLE_SUFFIXES |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zip"}
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
 _CALENDAR_KEYS = {"year", "month", "day", "hour", "week", "dt", "part"}

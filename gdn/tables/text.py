@@ -3,11 +3,14 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
-from itertools import islice
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice, takewhile
 from pathlib import Path
 
 import charset_normalizer
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
@@ -15,9 +18,13 @@ from gdn.errors import InputError
 from gdn.tables import raw
 from gdn.tables.dates import is_clock
 from gdn.tables.header import HEAD_ROWS, NUMBER, TIME, cell_kind, find_header
+from gdn.tables.numbers import holds
 from gdn.tables.options import MAX_LINE_BYTES, Options
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
+_AT_ONCE_BYTES = 2**30  # an Arrow string array holds 2 GB
+_ENCODINGS = ["utf_8", "utf_16", "cp932", "cp1252"]
+_JAPANESE_WORD = re.compile("[ぁ-ヿ一-鿿]{2}|[ｦ-ﾟ]{4}")
 _SPACED_CELL = re.compile(r'"([^"]*)"|(\S+)')
 
 
@@ -25,12 +32,15 @@ def detect_encoding(head: bytes, options: Options) -> str:
     """The encoding of a file that begins with `head`."""
     if options.encoding:
         return options.encoding
-    whole = head[: len(head) // 2 * 2] if b"\0" in head[:200] else head.rpartition(b"\n")[0] or head
-    known = ["utf_8", "utf_16", "cp1252", "cp932"]
-    match = charset_normalizer.from_bytes(whole, cp_isolation=known, threshold=1.0).best()
-    if match is None:
+    whole = head if b"\0" in head[:200] else head.rpartition(b"\n")[0] or head
+    matches = charset_normalizer.from_bytes(whole, cp_isolation=_ENCODINGS, threshold=100)
+    # The library ranks prose. Among digits it takes a cp1252 "°C" for Japanese, so rank here.
+    fitting = {name for match in matches for name in match.could_be_from_charset}
+    if "cp932" in fitting and not _JAPANESE_WORD.search(str(matches["cp932"])):
+        fitting.remove("cp932")
+    if not fitting or ("utf_16" not in fitting and b"\0" in head[:20]):
         raise InputError("is not a table, or its text encoding is unusual; give --encoding")
-    return match.encoding
+    return min(fitting, key=_ENCODINGS.index)
 
 
 class Dialect:
@@ -55,7 +65,7 @@ class Dialect:
         name = _SEPARATORS.get(self.sep, "spaces" if self.sep == " " else repr(self.sep))
         return [f"separated by {name}"] * (self.sep != ",") + self.header.notes
 
-    def parse(self, lines: bytes, first_line: int | None = None) -> pa.Table:
+    def parse(self, lines: bytes, first_line: Callable[[], int] | None = None) -> pa.Table:
         """The cells of UTF-8 `lines`, as text.
 
         A malformed line is an error if `first_line` gives the number of the first. Otherwise it
@@ -81,22 +91,24 @@ class Dialect:
             pass
         return self._parse_ragged(lines.decode(errors="replace").replace("\0", ""), first_line)
 
-    def _parse_ragged(self, text: str, first_line: int | None) -> pa.Table:
+    def _parse_ragged(self, text: str, first_line: Callable[[], int] | None) -> pa.Table:
         width = len(self.header.names)
         rows, start = [], 0
         for row, end in _split(io.StringIO(text, newline=""), self.sep):
             problem = None
+            if len(row) != width and row and row[0].startswith("#"):  # a comment
+                row = []
             if end - start > 1 and any(cell.count(self.sep) >= width > 1 for cell in row):
                 problem = "opens a quote that is not closed"
-            elif len(row) > width and "".join(row[width:]).strip() and row[0][:1] != "#":
+            elif len(row) > width and "".join(row[width:]).strip():
                 problem = f"has {len(row)} cells, but the header has {width}"
                 if self.sep == ",":
                     problem += "; numbers with commas need quotes or another separator"
             if problem and first_line is not None:
-                raise InputError(f"line {first_line + start} {problem}")
+                raise InputError(f"line {first_line() + start} {problem}")
             if problem or (first_line is None and 0 < len(row) < width):
                 self.skipped += 1
-            elif row and row[0][:1] != "#":
+            elif row:
                 rows.append(row if len(row) == width else (row + [""] * width)[:width])
             start = end
         columns = zip(*rows, strict=True) if rows else [()] * width
@@ -131,7 +143,7 @@ class TextFile(raw.RawFile):
         length = self.size - self._offset
         if length <= raw.SAMPLE_BYTES:
             return pa.concat_tables([self._dialect.parse(b""), *self._blocks()])
-        piece = raw.SAMPLE_BYTES // raw.SAMPLE_PIECES
+        piece = raw.SAMPLE_BYTES // (2 * raw.SAMPLE_PIECES)
         pieces = []
         with self._path.open("rb") as file:
             for at in range(raw.SAMPLE_PIECES):
@@ -139,31 +151,90 @@ class TextFile(raw.RawFile):
                 if at:
                     _rest_of_line(file)
                 lines = file.read(piece) + _rest_of_line(file)
-                pieces.append(self._dialect.parse(lines[: lines.rfind(b"\n") + 1]))
-        return pa.concat_tables(pieces).combine_chunks()
+                lines = lines[: lines.rfind(b"\n") + 1]
+                if not at or lines.count(b'"') % 2 == 0:  # else it begins or ends in a quoted cell
+                    pieces.append(lines)
+        return self._dialect.parse(b"".join(pieces))
+
+    def all_rows(self, decimal: str, names_as_text: list[str]) -> Iterator[pa.Table]:
+        table = self._read_at_once(decimal, names_as_text)
+        if table is None:
+            return self.blocks()
+        self.done = 1.0
+        return iter([self._with_keys(table)])
+
+    def _read_at_once(self, decimal: str, names_as_text: list[str]) -> pa.Table | None:
+        """A tidy file through pandas, whose parser is the fastest when it is given a whole file."""
+        dialect, names = self._dialect, self._dialect.header.names
+        if not raw.SAMPLE_BYTES < self.size < _AT_ONCE_BYTES or dialect.sep in (" ", decimal):
+            return None
+        with self._path.open("rb") as file:
+            file.seek(max(0, self.size - 2**16))
+            if self._cut_off(file.read()) or dialect.start.count("\n") != dialect.header.rows:
+                return None
+        try:
+            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+                frame = pd.read_csv(
+                    self._path,
+                    sep=dialect.sep,
+                    decimal=decimal,
+                    header=None,
+                    names=names,
+                    skiprows=dialect.header.rows,
+                    dtype=dict.fromkeys(names_as_text, "str") or None,
+                    na_values=[""],
+                    keep_default_na=False,
+                    compression=None,
+                )
+        except ValueError:
+            return None
+        if not isinstance(frame.index, pd.RangeIndex):  # surplus cells became an index
+            return None
+        cells = []
+        for _, column in frame.items():
+            if column.dtype == "str":
+                cells.append(pa.array(column).cast(pa.string()))
+            elif column.dtype.kind in "fiub":
+                cells.append(pa.array(column.to_numpy(), from_pandas=bool(column.hasnans)))
+            else:  # numbers in one part of the file and words in another
+                return None
+        table = pa.table(cells, names=names)
+        texts = (column for column in table.columns if column.type == pa.string())
+        swallowed = any(holds(chunk, b"\n") for text in texts for chunk in text.chunks)
+        return None if swallowed else table  # by a quote left open
 
     def _blocks(self) -> Iterator[pa.Table]:
-        line = self._dialect.start.count("\n") + 1
-        for lines, self.done in line_blocks(self._path, self._offset, self.size):
-            last = lines[lines.rfind(b"\n") + 1 :]
-            if last.strip() and self._dialect.is_cut_off(last):
-                lines = lines[: -len(last)]
-                self.notes = [*dict.fromkeys([*self.notes, "last line cut off and left out"])]
-            yield self._dialect.parse(lines, line)
-            line += lines.count(b"\n")
+        for start, lines in _line_blocks(self._path, self._offset):
+            self.done = min(1.0, (start + len(lines)) / self.size)
+            if cut := self._cut_off(lines):
+                lines = lines[:-cut]
+                self.cut_off = True
+            yield self._dialect.parse(lines, partial(self._line_number, start))
+
+    def _cut_off(self, lines: bytes) -> int:
+        """The length of a last line that stops before its last cell, or 0."""
+        last = lines[lines.rfind(b"\n") + 1 :]
+        return len(last) if last.strip() and self._dialect.is_cut_off(last) else 0
+
+    def _line_number(self, position: int) -> int:
+        before = takewhile(
+            lambda block: block[0] < position, _line_blocks(self._path, self._offset)
+        )
+        return 1 + self._dialect.start.count("\n") + sum(lines.count(b"\n") for _, lines in before)
 
 
-def line_blocks(path: Path, offset: int, size: int) -> Iterator[tuple[bytes, float]]:
-    """Runs of whole lines, each with the share of the file that is read by its end."""
+def _line_blocks(path: Path, offset: int) -> Iterator[tuple[int, bytes]]:
+    """Runs of whole lines from `offset` on, each after its position in the file."""
     with path.open("rb") as file:
         file.seek(offset)
         while lines := file.read(raw.BLOCK_BYTES):
-            rest = [_rest_of_line(file)]
-            quotes = (b'"' in lines and lines.count(b'"')) + rest[0].count(b'"')
-            while quotes % 2 and len(rest) < 50:  # do not stop inside a quoted cell
-                rest.append(_rest_of_line(file))
-                quotes += rest[-1].count(b'"')
-            yield b"".join([lines, *rest]), min(1.0, file.tell() / size)
+            parts = [lines, _rest_of_line(file)]
+            quotes = (b'"' in lines and lines.count(b'"')) + parts[1].count(b'"')
+            while quotes % 2 and len(parts) < 50:  # do not stop inside a quoted cell
+                parts.append(_rest_of_line(file))
+                quotes += parts[-1].count(b'"')
+            yield offset, b"".join(parts)
+            offset = file.tell()
 
 
 def _rest_of_line(file: io.BufferedReader) -> bytes:

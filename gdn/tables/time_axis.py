@@ -34,7 +34,7 @@ _ROUND_STEPS = np.array(
 
 def microseconds(index: pd.Index) -> np.ndarray:
     """The times of a datetime index as integers; UTC if it has a time zone."""
-    return pd.DatetimeIndex(index).as_unit("us").asi8
+    return (index if index.unit == "us" else index.as_unit("us")).asi8
 
 
 def infer_step(index: pd.Index) -> pd.Timedelta | None:
