@@ -43,7 +43,7 @@ class Assembly:
     def __init__(self, name: str, files: list[RawFile], options: Options) -> None:
         self._options = options
         self._cells = Cells()
-        self._notes = Notes(name)
+        self._notes = Notes(name, self._cells.invalid)
         self._glances = self._work_out(files)
         self._name_after_files()
         self._cells.invalid.clear()

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,7 @@ _PREFIXES |= {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 _PREFIXES |= {prefix + "i": 1024.0**power for power, prefix in enumerate("KMGT", 1)}
 _SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "mins": 60.0, "hour": 3600.0, "hours": 3600.0}
 
-Column = np.ndarray | pd.api.extensions.ExtensionArray
+Column: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
 
 
 def is_status(cell: str) -> bool:
@@ -181,7 +181,7 @@ def _unit_factor(unit: str, target: str) -> float:
         return 1.0
     if unit in _SECONDS and target in _SECONDS:
         return _SECONDS[unit] / _SECONDS[target]
-    for prefix, size in _PREFIXES.items():
+    for prefix, size in reversed(_PREFIXES.items()):  # MiB is Mi and B, not M and iB
         if unit.startswith(prefix) and target.endswith(base := unit[len(prefix) :]):
             other = target[: len(target) - len(base)]
             if other in _PREFIXES:

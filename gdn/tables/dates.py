@@ -75,7 +75,7 @@ def distinct_dates(text: pa.Array) -> list[str]:
 
 def date_order(dates: Iterable[str], has_clock: bool) -> int | None:
     """The one order of day, month and year that fits; None if the order makes no difference."""
-    read = {date: days for date in dates if set(days := _readings(date)) != {NAT}}
+    read = {date: ways for date in dates if set(ways := _readings(date)) != {NAT}}
     if not read:
         return None
     days = np.array(list(read.values()))

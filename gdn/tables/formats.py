@@ -16,7 +16,7 @@ from python_calamine import CalamineWorkbook
 from gdn.errors import InputError
 from gdn.tables import raw
 from gdn.tables.cells import cell_text, clean_text, raw_column
-from gdn.tables.header import HEAD_ROWS, NoRows, find_header, unique_names
+from gdn.tables.header import HEAD_ROWS, SAVED_INDEX, NoRows, find_header, unique_names
 from gdn.tables.options import MAX_SHEET_CELLS, Options, check_columns
 
 
@@ -71,7 +71,8 @@ class ParquetFile(raw.RawFile):
 
 def table_names(names: list[str]) -> list[str]:
     """The names of an Arrow table's columns, where pandas may have stored its index."""
-    return unique_names(["" if n.startswith("__index_level_") else clean_text(n) for n in names])
+    saved = (re.sub(r"^__index_level_(\d+)__$", SAVED_INDEX + r"\1", name) for name in names)
+    return unique_names(list(map(clean_text, saved)))
 
 
 def read_workbook(name: str, path: Path, options: Options) -> raw.RawFile:
@@ -201,7 +202,7 @@ def records_table(records: Iterable[Any]) -> pa.Table:
 def _flat(record: dict[str, Any], depth: int = 8) -> dict[str, Any]:
     if not depth or dict not in map(type, record.values()):
         return record
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         if isinstance(value, dict):
             flat |= {f"{key}.{inner}": cell for inner, cell in _flat(value, depth - 1).items()}

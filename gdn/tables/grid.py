@@ -1,6 +1,6 @@
 """Putting readings on one grid of times, using only the past."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -71,13 +71,13 @@ def hold_of(times: pd.Index) -> pd.Timedelta:
     return pd.Timedelta(max(DAY, HOLD_INTERVALS * int(pause)), "us")
 
 
-def slow_sensors(frame: pd.DataFrame) -> list[str]:
+def slow_sensors(frame: pd.DataFrame, invalid: Mapping[str, int]) -> list[str]:
     """The columns of a wide table whose readings stand alone between blank cells."""
     present = frame.notna()
     slow = []
     for name in frame.columns[(present.mean() <= 0.55).to_numpy()]:
         rows = np.flatnonzero(present[name])
-        alone = len(rows) > 1 and np.median(np.diff(rows)) > 1
+        alone = len(rows) > max(1, invalid.get(name, 0)) and np.median(np.diff(rows)) > 1
         if alone and not is_label(name) and frame[name].dtype != "str":
             slow.append(name)
     return slow
@@ -112,21 +112,30 @@ def align(
     holds = [own_holds[key] for key in keys]
     ticks = np.sort(np.concatenate([microseconds(clock) for clock in clocks.values()]))
     ticks = ticks[np.append(True, np.diff(ticks) > 0)]
-    times = from_microseconds(ticks)
-    shared = len(ticks) <= 1.1 * max(map(len, sensors)) and regularity(times) > 0.7
-    own_step = infer_step(times) if shared else _usual_step(keys, clocks)
+    densest = max(clocks.values(), key=len)
+    shared = len(ticks) <= 1.1 * len(densest) and regularity(densest) > 0.7
+    own_step = infer_step(densest) if shared else _usual_step(keys, clocks)
     step = step or own_step
     if step is not None and not (shared and abs(own_step / step - 1) <= JITTER):
         holds = [max(one, step) for one in holds]
         silence = sorted(holds)[(len(holds) - 1) // 2]
         ticks = _grid(ticks, step, silence, len(sensors))
     else:
+        ticks = _without_strays(ticks, microseconds(densest), own_step) if shared else ticks
         _check_grid(len(ticks), len(sensors), own_step)
     columns = {
         sensor.name: _carried(sensor, ticks, held)
         for sensor, held in zip(sensors, holds, strict=True)
     }
     return pd.DataFrame(columns, from_microseconds(ticks, zone).rename(sensors[0].index.name))
+
+
+def _without_strays(ticks: np.ndarray, clock: np.ndarray, step: pd.Timedelta) -> np.ndarray:
+    """The ticks of `clock`, and the others where they fill a gap in it."""
+    ends = np.concatenate([[-np.inf], clock, [np.inf]])
+    after = np.searchsorted(ends, ticks)
+    distance = np.minimum(ends[after] - ticks, ticks - ends[after - 1])
+    return ticks[(distance == 0) | (distance >= (1 - JITTER) * (step / _MICROSECOND))]
 
 
 def _usual_step(keys: list[int], clocks: dict[int, pd.Index]) -> pd.Timedelta | None:

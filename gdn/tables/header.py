@@ -14,9 +14,11 @@ from gdn.tables.options import check_columns
 HEAD_ROWS = 300  # the names must lie within these
 _LOOKED_AT = 60  # columns
 UNNAMED = "column_"
+SAVED_INDEX = "Unnamed: "  # as pandas calls it
+NAMELESS = (UNNAMED, SAVED_INDEX)
 EMPTY, NUMBER, TIME, WORD = "empty", "number", "time", "word"
 
-_NUMBER = re.compile(r"'?[+\-−(]?[$€£]?[.,]?\d[\d.,'’\s]*([eE][+-]?\d+)?[-)]?")
+_NUMBER = re.compile(r"'?[+\-−(]?[$€£]?[.,]?\d[\d.,'’ \u00a0\u202f]*([eE][+-]?\d+)?[-)]?")
 _MEASURE = re.compile(_NUMBER.pattern + r"(?<![-)])[^\W\d_]?[°%‰]?[^\s\d_:-]{0,8}\d?(/\w+)?")
 _UNIT = re.compile(
     r"[\[(].*[\])]|[°%‰].*|\w{1,4}[²³]?/\w{1,4}[²³]?|deg ?[cfk]?|yyyy.*|dd[./].*|hh:mm.*"

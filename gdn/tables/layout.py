@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 from gdn.errors import InputError
 from gdn.tables.cells import Cells, Column, as_text, clean_text, is_numeric
 from gdn.tables.dates import is_clock
-from gdn.tables.header import UNNAMED, NoRows
+from gdn.tables.header import NAMELESS, SAVED_INDEX, UNNAMED, NoRows
 from gdn.tables.labels import is_time_name, plain_name
 from gdn.tables.long import QUALITY, UNIT, VALUE, LongColumns, find_long, group_rows, with_quality
-from gdn.tables.numbers import decimal_evidence, holds, parse_numbers, try_cast
+from gdn.tables.numbers import decimal_evidence, may_have_marks, parse_numbers, try_cast
 from gdn.tables.options import Options
 from gdn.tables.raw import RawFile, column_of, listing, spread
 from gdn.tables.time_columns import TimeColumns, find_times
@@ -89,7 +89,7 @@ class Layout:
         said += ["a time beside each sensor"] * bool(self._pairs)
         if self.long and self.long.keys:
             said.append(self.long.describe())
-        if named := [name for name in self._dropped if not name.startswith(UNNAMED)]:
+        if named := [name for name in self._dropped if not name.startswith(NAMELESS)]:
             said.append(f"{listing(named)} left out as a count of rows or time")
         return said
 
@@ -97,7 +97,7 @@ class Layout:
         """Settle each column's decimal mark, from its own cells or else from the other columns."""
         names = self.long.values if self.long else self._sensors(sample)
         texts = {n: as_text(c) for n in names if not is_numeric(c := column_of(sample, n))}
-        if self._options.decimal or not any(holds(text, b",") for text in texts.values()):
+        if self._options.decimal or not any(map(may_have_marks, texts.values())):
             return
         evidence = {
             name: decimal_evidence(spread(text.drop_null(), 400))
@@ -200,7 +200,7 @@ class Layout:
             raw = raw.filter(pc.invert(again.fill_null(False))) if again.true_count else raw
             return raw, pd.RangeIndex(raw.num_rows)
         index = time.parse(raw).rename(
-            "time" if time.names[0].startswith(UNNAMED) else time.names[0]
+            "time" if time.names[0].startswith(NAMELESS) else time.names[0]
         )
         if not index.hasnans:
             return raw, index
@@ -223,7 +223,7 @@ class Layout:
                 continue
             for name in own.column_names:
                 again = clean_text(str(rows[name][at].as_py() or name))
-                if again != name and not name.startswith(UNNAMED):
+                if again != name and not name.startswith(NAMELESS):
                     raise InputError(
                         f"a second header has {again!r} where the first has {name!r}; "
                         "give the joined exports as separate files"
@@ -231,7 +231,7 @@ class Layout:
 
     def _is_filler(self, sample: pa.Table, name: str) -> bool:
         """Whether a column holds row numbers, elapsed time or, having no name, nothing."""
-        unnamed, timed = name.startswith((UNNAMED, "Unnamed: ")), is_time_name(name)
+        unnamed, timed = name.startswith(NAMELESS), is_time_name(name)
         if not (unnamed or timed or _ROW_NUMBER.fullmatch(plain_name(name))):
             return False
         text = as_text(column_of(sample, name)).drop_null()
@@ -249,7 +249,8 @@ class Layout:
             )
         if timed:
             return bool(np.sum(steps >= 0) >= 0.9 * len(steps))
-        if unnamed and name == sample.column_names[0] and not self._numbered:
+        first = name == sample.column_names[0] and not self._numbered
+        if name.startswith(SAVED_INDEX) or (unnamed and first):
             return bool(np.all(numbers % 1 == 0))  # an index saved by pandas or R
         return bool(np.sum(np.abs(steps) == 1) > 0.9 * len(steps) and len(text.unique()) > 2)
 

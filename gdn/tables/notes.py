@@ -19,7 +19,8 @@ _EVENTS = {
 class Notes:
     """Collects what reading did to the rows."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, invalid: Counter[str]) -> None:
+        self.invalid = invalid  # cells by sensor
         self.events: Counter[str] = Counter()
         self.rates: list[str] = []
         self._name = name

@@ -27,10 +27,17 @@ def text_parts(text: pa.Array) -> tuple[np.ndarray, pa.Buffer]:
     return bounds, data or pa.py_buffer(b"")
 
 
-def holds(text: pa.Array, part: bytes) -> bool:
-    """Whether any cell contains this byte."""
+def text_bytes(text: pa.Array) -> bytes:
+    """All cells run together, for a quick search."""
     bounds, data = text_parts(text)
-    return part in data[bounds[0] : bounds[-1]].to_pybytes()
+    return data[bounds[0] : bounds[-1]].to_pybytes()
+
+
+def may_have_marks(text: pa.Array) -> bool:
+    """Whether these cells might say something about the decimal mark besides 1.5."""
+    if try_cast(text, pa.float64()) is not None:
+        return False
+    return pc.match_substring_regex(text, r",|\.\d{3}\.").true_count > 0
 
 
 def try_cast(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
@@ -116,8 +123,7 @@ def _cast_numerals(text: pa.Array) -> tuple[pa.Array | None, pa.Array]:
 
 
 def _swap_marks(text: pa.Array) -> pa.Array:
-    bounds, data = text_parts(text)
-    swapped = data[bounds[0] : bounds[-1]].to_pybytes().translate(_SWAP_MARKS)
+    bounds, swapped = text_parts(text)[0], text_bytes(text).translate(_SWAP_MARKS)
     valid = text.is_valid().buffers()[1] if text.null_count else None
     return pa.StringArray.from_buffers(
         len(text), pa.py_buffer(bounds - bounds[0]), pa.py_buffer(swapped), valid

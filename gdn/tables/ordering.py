@@ -11,9 +11,7 @@ from gdn.tables.dates import SECOND, from_microseconds
 from gdn.tables.time_axis import microseconds
 
 HOUR = 3600 * SECOND
-# When clocks go back, anywhere: around midnight, in a northern or a southern autumn.
-_CHANGE_MONTHS = (2, 3, 4, 9, 10, 11)
-_CHANGE_HOURS = (23, 0, 1, 2, 3)
+_CHANGE_MONTHS = (2, 3, 4, 9, 10, 11)  # a northern or a southern autumn
 
 
 def stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
@@ -22,6 +20,7 @@ def stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
     if len(frames) == 1:
         return frames[0]
     frames = same_clock(frames)
+    names = list(dict.fromkeys(name for frame in frames for name in frame.columns.tolist()))
     worded = {name for frame in frames for name in frame.select_dtypes(exclude="number")}
     for name in worded:
         parts = [frame[name] for frame in frames if name in frame]
@@ -32,7 +31,6 @@ def stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
             frame[name] = (
                 pd.Series(np.nan, frame.index).astype(kind) if lost else frame[name].astype(kind)
             )
-    names = list(dict.fromkeys(name for frame in frames for name in frame))
     numbered = not isinstance(frames[0].index, pd.DatetimeIndex)
     stacked = pd.concat(frames, ignore_index=numbered, sort=False)[names]
     return stacked.rename_axis(frames[0].index.name)
@@ -71,7 +69,7 @@ def tidy(frame: pd.DataFrame, zone: str | None, events: Counter[str]) -> pd.Data
         frame = frame.iloc[::-1]
         events["reversed"] += 1
     frame = _spread_coarse_times(frame, events)
-    second = _second_pass(frame) if frame.index.tz is None else np.zeros(len(frame), bool)
+    second = _second_pass(frame, zone) if frame.index.tz is None else np.zeros(len(frame), bool)
     if second.any() and zone is None:
         frame = _squeeze(frame, second)
         events["squeezed"] += 1
@@ -129,7 +127,7 @@ def in_order(
             )
         earlier = 0 if held is None else len(held)
         held = block if held is None else stack([held, block])
-        if cut := _safe_cut(held.index, earlier):
+        if cut := _safe_cut(held.index, earlier, zone):
             given = microseconds(held.index[:cut]).max()
             yield tidy(held.iloc[:cut], zone, events)
             held = held.iloc[cut:]
@@ -137,35 +135,38 @@ def in_order(
         yield tidy(held, zone, events)
 
 
-def _safe_cut(index: pd.DatetimeIndex, most: int) -> int:
+def _safe_cut(index: pd.DatetimeIndex, most: int, zone: str | None) -> int:
     """The last place up to `most` with only earlier times before it, outside a change of clocks."""
     ticks = microseconds(index)
     before = np.maximum.accumulate(ticks)[:-1]
     after = np.minimum.accumulate(ticks[::-1])[::-1][1:]
     safe = before < after
     if index.tz is None:
-        safe &= (before // HOUR < after // HOUR) | ~_may_repeat(index[1:])
+        safe &= (before // HOUR < after // HOUR) | ~_may_repeat(index[1:], zone)
     places = np.flatnonzero(safe[:most])
     return int(places[-1]) + 1 if len(places) else 0
 
 
-def _may_repeat(index: pd.DatetimeIndex) -> np.ndarray:
-    return np.isin(index.month, _CHANGE_MONTHS) & np.isin(index.hour, _CHANGE_HOURS)
+def _may_repeat(index: pd.DatetimeIndex, zone: str | None) -> np.ndarray:
+    """Which local times lie in an hour that the clocks may pass twice."""
+    if zone is not None:
+        return index.tz_localize(zone, ambiguous="NaT", nonexistent="shift_forward").isna()
+    night = index + pd.Timedelta(1, "h")  # from Saturday 23:00 to Sunday 04:00
+    return (night.day_of_week == 6) & (night.hour <= 4) & np.isin(night.month, _CHANGE_MONTHS)
 
 
-def _second_pass(frame: pd.DataFrame) -> np.ndarray:
+def _second_pass(frame: pd.DataFrame, zone: str | None) -> np.ndarray:
     """The rows of local time that were logged after the clocks went back, within that hour."""
     ticks = microseconds(frame.index)
     hours = ticks // HOUR
     second = np.zeros(len(frame), bool)
     back = np.flatnonzero((np.diff(ticks) <= 0) & (np.diff(hours) == 0)) + 1
-    repeated = np.unique(hours[back[_may_repeat(frame.index[back])]])
-    if len(repeated) > len(np.unique(frame.index.year)) + 1:  # clocks go back once a year
-        return second
-    for hour in repeated:
+    for hour in np.unique(hours[back[_may_repeat(frame.index[back], zone)]]):
         rows = np.flatnonzero(hours == hour)
         steps = np.diff(ticks[rows])
         jumps = np.flatnonzero(steps <= 0)
+        if not len(jumps) or np.any(np.abs(hours[back] - hour) == 1):  # repeats are common here
+            continue
         # The clock falls back by an hour, less a step and whatever rows are missing.
         far = len(rows) == 2 or -steps[jumps[0]] >= HOUR / 2 - 2 * max(steps.max(), 0)
         if len(jumps) == 1 and far:
@@ -175,7 +176,7 @@ def _second_pass(frame: pd.DataFrame) -> np.ndarray:
         else:
             continue
         copies = frame.iloc[rows].reset_index(names="\0").duplicated().sum()
-        second[later] = copies < len(later)  # else two exports overlap
+        second[later] = zone is not None or copies < len(later)  # else two exports overlap
     return second
 
 

@@ -31,7 +31,7 @@ def at_rate(
             raise InputError("--step needs a column of dates, and none was found")
         return blocks
     step, own_step = _wanted_step(options), infer_step(probe.index)
-    slow = grid.slow_sensors(probe)
+    slow = grid.slow_sensors(probe, notes.invalid)
     if own_step is not None and regularity(probe.index) < 0.5 and len(probe) > 10:
         scattered = 2 * len(slow) >= probe.shape[1]
         matches = options.step is None and abs(own_step / (step or own_step) - 1) <= JITTER

@@ -79,10 +79,15 @@ def read_sample(source: Any, max_cells: int, **options: Any) -> list[pd.DataFram
     stride = 1
     for number, piece in enumerate(_pieces(_emptying(held, blocks), most // count)):
         attrs = piece.attrs
-        if number % stride == 0 and len(piece) == most // count:
-            kept.append(piece.copy())
+        if len(piece) < most // count:
+            break
+        latest = piece.copy()
+        if number % stride == 0:
+            kept.append(latest)
         if len(kept) == 2 * count:
             kept, stride = kept[::2], 2 * stride
+    if kept[-1] is not latest:
+        kept.append(latest)
     pieces = [kept[at] for at in np.linspace(0, len(kept) - 1, count).round().astype(int)]
     note = f"using {count * len(pieces[0]):,} of these rows, in {count} runs spread over the span"
     for piece in pieces:

@@ -19,7 +19,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -33,7 +33,7 @@ from gdn.tables.options import Options
 from gdn.tables.raw import SAMPLE_BYTES, RawFile, first_line, naming
 from gdn.tables.text import TextFile, detect_encoding
 
-Source = str | os.PathLike[str] | IO[bytes] | pa.Table
+Source: TypeAlias = str | os.PathLike[str] | IO[bytes] | pa.Table
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".parquet", ".pq", ".jsonl", ".ndjson", ".json"}
 TABLE_SUFFIXES |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zip"}

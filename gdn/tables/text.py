@@ -18,7 +18,7 @@ from gdn.errors import InputError
 from gdn.tables import raw
 from gdn.tables.dates import is_clock
 from gdn.tables.header import HEAD_ROWS, NUMBER, TIME, cell_kind, find_header
-from gdn.tables.numbers import holds
+from gdn.tables.numbers import text_bytes
 from gdn.tables.options import MAX_LINE_BYTES, Options
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
@@ -58,6 +58,7 @@ class Dialect:
         first = rows[self.header.rows]
         if self.sep == " " and len(first) == len(self.header.names) + 1 and is_clock(first[1]):
             self.header.names.insert(1, self.header.names[0] + " clock")
+        self.is_plain = self.sep != " " and f'{self.sep} "' not in head  # for the fast parsers
         self.skipped = 0
 
     def describe(self) -> list[str]:
@@ -73,7 +74,7 @@ class Dialect:
         """
         names = self.header.names
         try:
-            if self.sep != " " and b"\0" not in lines:
+            if self.is_plain and b"\0" not in lines:
                 table = pyarrow.csv.read_csv(
                     pa.py_buffer(lines),
                     pyarrow.csv.ReadOptions(column_names=names, block_size=len(lines) // 2 + 2**20),
@@ -93,14 +94,19 @@ class Dialect:
 
     def _parse_ragged(self, text: str, first_line: Callable[[], int] | None) -> pa.Table:
         width = len(self.header.names)
+        lines = io.StringIO(text, newline="").readlines()
+        if first_line is None:  # a quote left open must cost only its own line
+            closed = [line for line in lines if line.count('"') % 2 == 0]
+            self.skipped += len(lines) - len(closed)
+            lines = closed
         rows, start = [], 0
-        for row, end in _split(io.StringIO(text, newline=""), self.sep):
+        for row, end in _split(lines, self.sep):
             problem = None
             if len(row) != width and row and row[0].startswith("#"):  # a comment
                 row = []
-            if end - start > 1 and any(cell.count(self.sep) >= width > 1 for cell in row):
+            if end - start > 1 and any(self._holds_a_row(cell) for cell in row):
                 problem = "opens a quote that is not closed"
-            elif len(row) > width and "".join(row[width:]).strip():
+            elif "".join(row[width:]).strip():
                 problem = f"has {len(row)} cells, but the header has {width}"
                 if self.sep == ",":
                     problem += "; numbers with commas need quotes or another separator"
@@ -114,6 +120,10 @@ class Dialect:
         columns = zip(*rows, strict=True) if rows else [()] * width
         cells = [pa.array([cell or None for cell in column], pa.string()) for column in columns]
         return pa.table(cells, names=self.header.names)
+
+    def _holds_a_row(self, cell: str) -> bool:
+        separators = len(self.header.names) - 1
+        return any(line.count(self.sep) == separators > 0 for line in cell.splitlines()[1:])
 
     def is_cut_off(self, line: bytes) -> bool:
         """Whether a last line, with no line end, stops before its last cell."""
@@ -166,7 +176,9 @@ class TextFile(raw.RawFile):
     def _read_at_once(self, decimal: str, names_as_text: list[str]) -> pa.Table | None:
         """A tidy file through pandas, whose parser is the fastest when it is given a whole file."""
         dialect, names = self._dialect, self._dialect.header.names
-        if not raw.SAMPLE_BYTES < self.size < _AT_ONCE_BYTES or dialect.sep in (" ", decimal):
+        if not raw.SAMPLE_BYTES < self.size < _AT_ONCE_BYTES:
+            return None
+        if not dialect.is_plain or dialect.sep == decimal:
             return None
         with self._path.open("rb") as file:
             file.seek(max(0, self.size - 2**16))
@@ -200,7 +212,7 @@ class TextFile(raw.RawFile):
                 return None
         table = pa.table(cells, names=names)
         texts = (column for column in table.columns if column.type == pa.string())
-        swallowed = any(holds(chunk, b"\n") for text in texts for chunk in text.chunks)
+        swallowed = any(b"\n" in text_bytes(chunk) for text in texts for chunk in text.chunks)
         return None if swallowed else table  # by a quote left open
 
     def _blocks(self) -> Iterator[pa.Table]:
@@ -259,16 +271,18 @@ def _split(lines: Iterable[str], sep: str) -> Iterator[tuple[list[str], int]]:
 
 
 def _find_separator(lines: list[str]) -> str:
-    """The separator that yields the most numbers and times."""
+    """The separator that leaves the fewest others in words, and the most numbers and times."""
     shown = [line[:2000] for line in lines if line.strip()][-20:]
 
-    def score(sep: str) -> tuple[bool, int]:
+    def score(sep: str) -> tuple[bool, int, int]:
         rows = [row for line in shown for row, _ in _split([line], sep)]
-        typed = sum(cell_kind(cell) in (NUMBER, TIME) for row in rows for cell in row[:40])
-        return sum(len(row) > 1 for row in rows) >= len(rows) / 2, typed
+        cells = [cell for row in rows for cell in row[:40]]
+        words = [cell for cell in cells if cell_kind(cell) not in (NUMBER, TIME)]
+        left = sum(word.count(other) for word in words for other in _SEPARATORS if other != sep)
+        return sum(len(row) > 1 for row in rows) >= len(rows) / 2, -left, len(cells) - len(words)
 
     scores = {sep: score(sep) for sep in _SEPARATORS}
     best = max(scores, key=scores.__getitem__)
     if scores[best][0]:
         return best
-    return " " if score(" ")[0] and score(" ")[1] > scores[best][1] else ","
+    return " " if (spaced := score(" "))[0] and spaced[2] > scores[best][2] else ","
