@@ -50,6 +50,11 @@ _CLOCK = (
     r"(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)? *(?:[a-z]{3,5}|[\[(].*[\])])?$"
 )
 
+_REORDERINGS = (  # a year, or the whole date, after the clock
+    (r"^(\D+ \d\d?) (\d\d?:[\d:.]+(?: [A-Z]+)?) (\d{4})$", r"\1 \3 \2"),
+    (r"^(\d\d?:[\d:.]+(?: [AP]M)?),? (\d+[./-]\w+[./-]\d+)$", r"\2 \1"),
+)
+
 
 class AmbiguousDates(InputError):
     """Day and month cannot be told apart; other files of the same table may settle it."""
@@ -64,7 +69,11 @@ def is_date(cell: str) -> bool:
     """Whether a cell is a date, with or without a time of day. A bare number is not."""
     if len(cell) > 60 or cell.isdigit():
         return False
+    for pattern, usual in _REORDERINGS:
+        cell = re.sub(pattern, usual, cell.strip())
     clock = re.search(r"\d\d?:\d", cell)
+    if clock and not is_clock(cell[clock.start() :].strip()):
+        return False
     return any(day != NAT for day in _readings(cell[: clock.start()] if clock else cell))
 
 
@@ -73,7 +82,7 @@ def distinct_dates(text: pa.Array) -> list[str]:
     return _cut(text)[0].unique().to_pylist()
 
 
-def date_order(dates: Iterable[str], has_clock: bool) -> int | None:
+def date_order(dates: Iterable[str], within_days: bool) -> int | None:
     """The one order of day, month and year that fits; None if the order makes no difference."""
     read = {date: ways for date in dates if set(ways := _readings(date)) != {NAT}}
     if not read:
@@ -81,11 +90,15 @@ def date_order(dates: Iterable[str], has_clock: bool) -> int | None:
     days = np.array(list(read.values()))
     valid = (days != NAT).sum(axis=0)
     orders = [order for order in range(3) if valid[order] == valid.max()]
-    if len(orders) > 1:
-        # Readings follow each other day by day; under the wrong order they leap by months.
-        runs = {order: np.sum(np.diff(np.unique(days[:, order] // DAY)) == 1) for order in orders}
-        if has_clock or len(days) > 12:
-            orders = [order for order in orders if runs[order] == max(runs.values())]
+    if len(orders) > 1 and (within_days or len(days) > 12):
+        # Readings follow each other day by day, and under the wrong order leap by months.
+        # Bare dates may well be monthly; the wrong order then leaves most of each year empty.
+        pauses = {order: np.diff(np.unique(days[:, order] // DAY)) for order in orders}
+        fit = {
+            order: np.sum(pause == 1) if within_days else -pause.max(initial=0)
+            for order, pause in pauses.items()
+        }
+        orders = [order for order in orders if fit[order] == max(fit.values())]
     if len(orders) == 1:
         return orders[0]
     orders = [order for order in orders if order != YEAR_FIRST]
@@ -133,6 +146,9 @@ def from_microseconds(ticks: np.ndarray, zone: object = None) -> pd.DatetimeInde
 def _cut(text: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Each stamp's text before its clock, and from there on."""
     text = pc.utf8_trim_whitespace(text).fill_null("")
+    for pattern, usual in _REORDERINGS:
+        if any(re.match(pattern, stamp) for stamp in text[:5].to_pylist()):
+            text = pc.replace_substring_regex(text, pattern, usual)
     bounds, data = text_parts(text)
     digit = np.append((np.frombuffer(data, np.uint8) - ord("0")) < 10, [False, False])
     colon = pc.find_substring(text, ":").to_numpy()

@@ -17,7 +17,7 @@ _MEASURED = re.compile(r"angle|temp|sst|speed|rate|count|pressure|printer|level"
 _TIME_NAME = re.compile(
     r"(local|utc|unix|epoch|event|sample|log|record|source|elapsed)?"
     r"(t|ts|time|date|datetime|timestamp|tstamp|epoch|zeit|zeitstempel|datum|datumzeit|uhrzeit"
-    r"|fecha|hora|fechahora|heure|horodatage|tijd|日時|時刻|时间|createdat|lastchanged)"
+    r"|fecha|hora|fechahora|heure|horodatage|tijd|日時|時刻|时间|created(at)?|lastchanged)"
     r"(utc|local|unix|epoch)?(s|sec|seconds|ms|millis|us|ns|min|h)?"
 )
 
@@ -43,4 +43,6 @@ def is_label(name: object) -> bool:
 
 def is_time_name(name: object) -> bool:
     """Whether a column of this name is meant as the time axis; "cycle_time" is a sensor."""
+    if name in ("T", "Ts"):  # temperatures
+        return False
     return _TIME_NAME.fullmatch(plain_name(name)) is not None

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from gdn.errors import InputError
 from gdn.tables.cells import Cells, Column, as_text, clean_text, is_numeric
-from gdn.tables.dates import is_clock
+from gdn.tables.dates import is_clock, is_date
 from gdn.tables.header import NAMELESS, SAVED_INDEX, UNNAMED, NoRows
 from gdn.tables.labels import is_time_name, plain_name
 from gdn.tables.long import QUALITY, UNIT, VALUE, LongColumns, find_long, group_rows, with_quality
@@ -56,11 +56,13 @@ class Layout:
         names = [name for name in sample.column_names if name not in self._ignored]
         if not names:
             raise InputError(f"has no sensors, only {listing(sample.column_names)}; see --sep")
+        if not times and sum(map(is_date, names[:9])) > 4:
+            raise InputError("has a column for each time; transpose it to a column for each sensor")
         self.long = None
         if self.time is not None and not self._pairs:
             other_times = {name for time in times for name in time.names}
             roles = [name for name in names if name not in other_times]
-            self.long = find_long(sample, self.time.text(sample), roles, options)
+            self.long = find_long(sample, self.time, roles, options)
             self.long = self.long or self._one_sensor(sample, names)
         elif options.layout == "long" or options.tag_column:
             raise InputError("a long table needs a column of times; give --time-column")
@@ -248,11 +250,12 @@ class Layout:
                 "or --time-column none for row numbers"
             )
         if timed:
-            return bool(np.sum(steps >= 0) >= 0.9 * len(steps))
+            return bool(np.sum(steps >= 0) >= 0.9 * len(steps) and np.any(steps > 0))
         first = name == sample.column_names[0] and not self._numbered
         if name.startswith(SAVED_INDEX) or (unnamed and first):
             return bool(np.all(numbers % 1 == 0))  # an index saved by pandas or R
-        return bool(np.sum(np.abs(steps) == 1) > 0.9 * len(steps) and len(text.unique()) > 2)
+        distinct = len(text.unique()) > max(2, len(text) / 3)  # asset numbers come round again
+        return distinct and bool(np.mean(np.abs(steps) == 1) > 0.5)
 
     def _one_sensor(self, sample: pa.Table, names: list[str]) -> LongColumns | None:
         """A file of one sensor's time, value and quality."""

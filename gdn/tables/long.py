@@ -1,7 +1,7 @@
 """Long tables, which have a row for each reading and a column that names its sensor."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,23 +10,28 @@ import pyarrow.compute as pc
 
 from gdn.errors import InputError
 from gdn.tables.cells import as_text, clean_text, is_numeric
+from gdn.tables.dates import DAY_FIRST, MONTH_FIRST
 from gdn.tables.header import NUMBER, WORD, cell_kind
 from gdn.tables.labels import is_label, plain_name
 from gdn.tables.options import Options, check_columns
 from gdn.tables.raw import column_of, find_column, spread
+from gdn.tables.time_axis import regularity
+from gdn.tables.time_columns import TimeColumns
 
 _TAG = re.compile(
-    r"(tag|sensor|entity|metric|signal|point|channel|variable|parameter|item|series|field|key|topic"
+    r"(tag|sensor|entity|metric|var|signal|point|channel|variable|parameter|item|series|field|key|topic"
     r"|datapoint|statistic|messstelle|messpunkt|capteur)(name|id|path|key)?|name"
 )
 _ASSET = re.compile(
     r"(host|device|asset|machine|instance|server|node|equipment|measurement|station|site)(name|id)?"
 )
 VALUE = re.compile(
-    r"(float|num|numeric|raw|sensor|tag)?(value|val|reading)|(mess)?wert|val(eur|or|ore)"
+    r"(float|num|numeric|raw|sensor|tag|var)?(value|val|reading)|(mess)?wert|val(eur|or|ore)"
 )
 _WEAK_VALUE = re.compile(r"state|v|measurement|avg|average|mean|data")
-QUALITY = re.compile(r"(opc|data)?(quality|qualität)(code|flag)?|q|status(code)?|valid|good|isgood")
+QUALITY = re.compile(
+    r"(opc|data)?(quality|qualität)(code|flag)?|q|status(code)?|valid(ity)?|good|isgood"
+)
 UNIT = re.compile(r"(eng|engineering)?units?|uom|unitofmeasure(ment)?|einheit")
 _BAD = re.compile(
     r"(?i)bad|invalid|fail|error|timeout|not ?conn|out of serv|no ?data|schlecht|^(false|no)$"
@@ -87,7 +92,7 @@ def group_rows(raw: pa.Table, keys: list[str]) -> dict[str, np.ndarray]:
 
 
 def find_long(
-    sample: pa.Table, stamps: pa.Array, names: list[str], options: Options
+    sample: pa.Table, time: TimeColumns, names: list[str], options: Options
 ) -> LongColumns | None:
     """The roles among the columns `names`, or None if the table is wide."""
     if options.layout == "wide":
@@ -116,9 +121,9 @@ def find_long(
     free = [name for name in names if name not in (*keys, value)]
     keys[:0] = [n for n in free if _ASSET.fullmatch(plain_name(n)) and _varies(sample, n)]
     candidates = [n for n in free if n not in (*keys, quality) and (n in words or _is_id(n))]
-    keys = _separating(sample, stamps, keys, candidates)
+    keys = _separating(sample, time.text(sample), keys, candidates)
     others = [name for name in words if name not in (value, quality, unit)]
-    if not keys and value and len(others) == 1 and measured == [value] and _is_id(others[0]):
+    if not keys and len(others) == len(measured) == 1 and _take_turns(sample, time, others[0]):
         keys = others
     if not keys and (options.layout == "long" or options.value_column):
         if len(others) != 1:
@@ -169,6 +174,20 @@ def _separating(
         if repeats([*keys, *more]) <= left / 10:
             return [name for name in sample.column_names if name in more] + keys
     return keys
+
+
+def _take_turns(sample: pa.Table, time: TimeColumns, name: str) -> bool:
+    """Whether words act as tags, each with its own clock, and not as one lasting state."""
+    times = replace(time, order=time.order or DAY_FIRST).parse(sample)
+    if times.hasnans:
+        times = replace(time, order=MONTH_FIRST).parse(sample)
+    codes = as_text(column_of(sample, name)).fill_null("").dictionary_encode().indices.to_numpy()
+    codes, times = codes[times.notna()], times.dropna()
+    changes, steps = np.diff(codes) != 0, np.diff(times.asi8)
+    if not changes.any() or codes.max() > len(codes) / 2 or regularity(times.sort_values()) > 0.7:
+        return False
+    restarts = np.sign(steps[changes]) != np.sign(np.median(steps))
+    return bool(changes.mean() > 0.5 or restarts.all())
 
 
 def _holds_numbers(cells: pa.Array) -> bool:

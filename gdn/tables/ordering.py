@@ -176,7 +176,8 @@ def _second_pass(frame: pd.DataFrame, zone: str | None) -> np.ndarray:
         else:
             continue
         copies = frame.iloc[rows].reset_index(names="\0").duplicated().sum()
-        second[later] = zone is not None or copies < len(later)  # else two exports overlap
+        overlap = 0 < copies == frame.index[rows].duplicated().sum()  # of two joined exports
+        second[later] = zone is not None or not overlap
     return second
 
 

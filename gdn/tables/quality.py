@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from gdn.scoring.calibration import DEFAULT_BUDGET, ENOUGH_PERIODS
 from gdn.tables.labels import is_label
 from gdn.tables.raw import counted, listing
 from gdn.tables.time_axis import GAP_STEPS, describe_duration, describe_span, infer_step
 
 FEWEST_ROWS = 50
 COMFORTABLE_ROWS = 300
-BUDGET_ROWS = 5_000  # by default, one false alarm in so many rows
-BUDGET_PERIODS = 10
 FROZEN_ROWS = 20
 GRADES = ("good", "check", "poor", "left out")
 
@@ -27,12 +26,22 @@ _FINDINGS = {
     "missing": ("good", "skipped and estimated from its neighbours"),
     "constant": ("check", "still watched, and alarms if it moves"),
     "frozen": ("check", "taken as normal unless excluded; a far longer stretch opens an incident"),
+    "placeholder": ("check", "read as a number, so blank it in the export if it means no reading"),
     "duplicate": ("check", "both are kept, and each checks the other"),
     "counter": ("good", "modelled by its increase per row"),
     "states": ("good", "coded by name; a state not seen in training is reported"),
 }
+_PLACEHOLDERS = (-999, -999.9, -9999, -99999, -32768, 9999, 99999)
 _LEFT_OUT = ("label", "free text", "empty")
-_IN_SUMMARY = ("mostly missing", "often missing", "constant", "frozen", "duplicate", "counter")
+_IN_SUMMARY = (
+    "mostly missing",
+    "often missing",
+    "constant",
+    "frozen",
+    "placeholder",
+    "duplicate",
+    "counter",
+)
 
 
 @dataclass
@@ -135,6 +144,9 @@ def _examine(
         start, rows = frozen
         length = describe_duration(rows * step) if step else counted(rows, "row")
         found["frozen"] = f"frozen at {values[start]:g} for {length} from {present.index[start]}"
+    for extreme in {values.min(), values.max()} if kind == "number" else ():
+        if extreme in _PLACEHOLDERS or abs(extreme) > 1e30:
+            found["placeholder"] = f"holds {extreme:g}"
     cells = pd.util.hash_array(column.array) if worded else column.to_numpy(float)
     twin = seen.setdefault(hash(cells.tobytes()), str(column.name))
     if twin != str(column.name):
@@ -179,10 +191,10 @@ def _table_findings(
         warnings.append(f"Too little history: fit needs at least {FEWEST_ROWS} rows.")
     elif rows < COMFORTABLE_ROWS:
         warnings.append(f"Little history: fit works, but is reliable from {COMFORTABLE_ROWS} rows.")
-    elif rows < BUDGET_PERIODS * BUDGET_ROWS:
+    elif rows < ENOUGH_PERIODS * DEFAULT_BUDGET:
         facts.append(
-            f"Enough history to fit. The default budget of one false alarm in {BUDGET_ROWS:,} rows "
-            f"is extrapolated, as there are fewer than {BUDGET_PERIODS * BUDGET_ROWS:,}."
+            f"Enough history to fit. The default budget of one false alarm in {DEFAULT_BUDGET:,} "
+            f"rows is extrapolated, as there are fewer than {ENOUGH_PERIODS * DEFAULT_BUDGET:,}."
         )
     else:
         facts.append("Enough history to fit, and to measure the default false-alarm budget.")

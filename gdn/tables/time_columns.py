@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from gdn.errors import InputError
 from gdn.tables import dates
 from gdn.tables.cells import as_text, is_numeric, raw_column
+from gdn.tables.header import NAMELESS
 from gdn.tables.labels import is_time_name, plain_name
 from gdn.tables.numbers import parse_numbers, to_floats, try_cast
 from gdn.tables.options import Options
@@ -87,8 +88,8 @@ def parse_times(cells: Iterable[object], **options: Any) -> pd.DatetimeIndex:
 
 def order_of(text: pa.Array) -> int | None:
     """The order of day, month and year in these stamps."""
-    has_clock = pc.match_substring_regex(text[:100], r":|\d \d\d?$").true_count > 0
-    return dates.date_order(dates.distinct_dates(text), has_clock)
+    within_days = pc.match_substring_regex(spread(text, 500), r"[1-9]\d?:|:\d?[1-9]|\d 0?[1-9]$")
+    return dates.date_order(dates.distinct_dates(text), within_days.true_count > 0)
 
 
 def find_times(sample: pa.Table, options: Options) -> list[TimeColumns]:
@@ -102,8 +103,10 @@ def find_times(sample: pa.Table, options: Options) -> list[TimeColumns]:
     found = []
     for name in names:
         named = options.time_column is not None or is_time_name(name)
-        form = _format_of(name, column_of(sample, name), column_of(shown, name), named)
         first = name == sample.column_names[0]
+        if first and name.startswith(NAMELESS):
+            named = named or bool(np.all(np.diff(_numbers(column_of(shown, name))) > 0))
+        form = _format_of(name, column_of(sample, name), column_of(shown, name), named)
         if options.time_format and (form is not None or named or first):
             form = options.time_format
         if form is not None:

@@ -40,6 +40,8 @@ def stamped(stamps, name="time", frame=PLANT):
         "%b %d, %Y @ %H:%M:%S.000",
         "%d. Mär %Y %H:%M",
         "%Y-%m-%d %H:%M CET",
+        "%a %b %d %H:%M:%S %Y",
+        "%H:%M:%S %d.%m.%Y",
     ],
 )
 def test_formats(form):
@@ -138,3 +140,17 @@ def test_one_order_must_fit_the_whole_column():
     with pytest.raises(InputError, match="cannot read the time"):
         parse_times(["13/01/2024", "01/14/2024", "15/01/2024"])
     assert parse_times(["01/02/2024", "13/02/2024"]).day.tolist() == [1, 13]
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y", "%d/%m/%Y %H:%M"])
+def test_monthly_dates(form):
+    monthly = plant(30, step="MS")
+    assert_same(read(monthly.to_csv(date_format=form)), monthly)
+
+
+def test_epoch_numbers_without_a_name():
+    assert_same(read(stamped(SECONDS, "")), PLANT.tz_localize("UTC"))
+
+
+def test_a_rising_temperature_is_not_a_time():
+    assert_same(read(PLANT.assign(T=range(60)).to_csv()), PLANT.assign(T=range(60)).astype(float))

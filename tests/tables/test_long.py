@@ -49,6 +49,12 @@ def test_assets_become_prefixes(asset, shape):
     assert_same(read(rows.to_csv(index=False)), want)
 
 
+def test_numbered_assets_are_not_row_numbers():
+    rows = pd.concat((PLANT + at).assign(id=at) for at in range(20)).sort_index(kind="stable")
+    got = read(rows.to_csv())
+    assert_same(got[["19.flow"]], (PLANT[["flow"]] + 19).add_prefix("19."))
+
+
 def test_numeric_tags():
     wide = PLANT.set_axis(["007", "102", "103"], axis=1)
     assert_same(read(as_long(wide, "sensor_id").to_csv(index=False)), wide)
@@ -74,3 +80,16 @@ def test_a_time_beside_each_sensor():
     pairs = [PLANT["flow"].reset_index(), PLANT["pressure"][::2].reset_index()]
     got = read(pd.concat(pairs, axis=1).to_csv(index=False))
     assert_same(got, PLANT[["flow"]].assign(pressure=PLANT["pressure"][::2]).ffill())
+
+
+@pytest.mark.parametrize("by_time", [False, True])
+def test_jittered_tags_under_unknown_names(by_time):
+    long = as_long(PLANT, "Bezeichnung", "Zahl")
+    long["time"] -= pd.to_timedelta(np.random.default_rng(0).integers(1, 900, len(long)), "ms")
+    assert_same(read((long.sort_values("time") if by_time else long).to_csv(index=False)), PLANT)
+
+
+def test_an_irregular_sensor_and_a_lasting_state_stay_wide():
+    wide = PLANT[["flow"]].assign(pump=pd.Categorical(np.repeat(["ON", "OFF", "ON"], 20)))
+    wide.index += pd.to_timedelta(np.random.default_rng(0).integers(0, 3500, 60), "s")
+    assert_same(read(wide.to_csv()), wide)

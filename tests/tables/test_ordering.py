@@ -76,3 +76,8 @@ def test_assets_without_a_name_are_not_merged(step):
     frame = plant(step=step)
     with pytest.raises(InputError, match="several different rows"):
         read(pd.concat([frame, frame + 500]).sort_index(kind="stable").to_csv())
+
+
+def test_one_shared_row_on_a_sunday_night_is_no_repeated_hour():
+    frame = plant(12, "2024-10-27 00:00", "15min")
+    assert_same(read(pd.concat([frame[:6], frame[5:]]).to_csv()), frame)

@@ -17,6 +17,7 @@ def test_each_finding():
         stopped=frame["flow"].mask(np.arange(400) < 200, 0),
         patchy=frame["temperature"].astype(str).mask(np.arange(400) < 40, "Bad Input"),
         setpoint=5,
+        coded=frame["flow"].mask(np.arange(400) == 9, -9999),
         energy=TOTAL,
         running=[0, 1] * 200,
         mode=["AUTO", "HAND"] * 200,
@@ -32,6 +33,7 @@ def test_each_finding():
         "stopped": ("good", "number", ""),
         "patchy": ("check", "number", "10.0% missing (40 invalid cells)"),
         "setpoint": ("check", "constant", "Always 5: still watched"),
+        "coded": ("check", "number", "Holds -9999"),
         "energy": ("good", "counter", "Only ever rises: modelled by its increase"),
         "running": ("good", "on/off", ""),
         "mode": ("good", "states", "States AUTO, HAND"),
@@ -52,6 +54,7 @@ def test_each_finding():
         "Often missing: patchy",
         "Constant: setpoint",
         "Frozen: stuck",
+        "Placeholder: coded",
         "Duplicate: copy",
         "Counter: energy",
     ]
