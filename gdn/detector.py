@@ -1,0 +1,317 @@
+"""The detector: fit it on normal history, then score new rows."""
+
+import json
+import warnings
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from gdn.errors import InputError
+from gdn.files import PathLike, atomic_path
+from gdn.pipeline import describing
+from gdn.pipeline.archive import pack, unpacking
+from gdn.pipeline.attention import attention_table, lookback
+from gdn.pipeline.columns import as_frame, to_values
+from gdn.pipeline.conditions import Condition
+from gdn.pipeline.fitting import fit_model
+from gdn.pipeline.model import Model
+from gdn.pipeline.timeline import Periods, check_rate, locate_period, running_rows
+from gdn.progress import progress_bar
+from gdn.result import Result
+from gdn.stream import Stream
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+    from torch_geometric.data import Data
+
+Edges = Sequence[tuple[Hashable, Hashable]]
+
+
+class Detector(BaseEstimator):
+    """Learns which sensors depend on which, and flags rows that depart from that.
+
+    `false_alarm_every`, `off_when` and `mute` also take effect when set after `fit`.
+
+    Parameters
+    ----------
+    network : "default", "paper", "gat", "gatv2" or "gcn"
+        "paper" is GDN as published; the last three are that with PyG's own layer.
+    false_alarm_every : duration such as "7d", or a number of rows
+        The false-alarm budget. None is 2,000 rows, or the published networks' own threshold.
+    inputs : names
+        Setpoints, weather and the like: they inform the estimates but never alarm.
+    mute : names
+        Sensors to ignore altogether.
+    off_when : text such as "pump_speed < 5"
+        Rows where it holds are left out of training, and get the status ``off``.
+    allow_edges, require_edges, forbid_edges : (source, target) pairs
+        With `allow_edges`, only those edges are candidates. "*" stands for every sensor.
+    neighbours : int
+        Edges into each sensor. None is 10, or for the published networks 5 to 15.
+    heads, concat : int, bool
+        Attention heads, and whether they are concatenated or averaged.
+    weights : "attention" or "uniform"
+    views : any of "peer", "forecast" and "level"
+        These two switch parts of the default network off, to see what each adds.
+    dimensions, epochs, patience : int
+        The size of an embedding, the most epochs, and the epochs without gain that end training.
+    device : "auto", "cpu", "cuda" or "cuda:N"
+    random_state : int or None
+
+    Examples
+    --------
+    >>> from gdn import Detector, data, read_table
+    >>> detector = Detector().fit(read_table(data.HISTORY))
+    >>> result = detector.detect(read_table(data.RECENT))
+    >>> list(result.scores.columns)
+    ['score', 'threshold', 'status', 'top_sensor']
+    """
+
+    def __init__(
+        self,
+        *,
+        network: str = "default",
+        false_alarm_every: str | timedelta | float | None = None,
+        inputs: Sequence[Hashable] | None = None,
+        mute: Sequence[Hashable] | None = None,
+        off_when: str | None = None,
+        allow_edges: Edges | None = None,
+        require_edges: Edges | None = None,
+        forbid_edges: Edges | None = None,
+        neighbours: int | None = None,
+        heads: int = 1,
+        concat: bool = True,
+        weights: str = "attention",
+        views: Sequence[str] = ("peer", "forecast", "level"),
+        dimensions: int | None = None,
+        epochs: int = 30,
+        patience: int | None = None,
+        device: str = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self.network = network
+        self.false_alarm_every = false_alarm_every
+        self.inputs = inputs
+        self.mute = mute
+        self.off_when = off_when
+        self.allow_edges = allow_edges
+        self.require_edges = require_edges
+        self.forbid_edges = forbid_edges
+        self.neighbours = neighbours
+        self.heads = heads
+        self.concat = concat
+        self.weights = weights
+        self.views = views
+        self.dimensions = dimensions
+        self.epochs = epochs
+        self.patience = patience
+        self.device = device
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        exclude: Periods | None = None,
+        progress: Callable[[float], None] | bool | None = None,
+    ) -> "Detector":
+        """Learn normal operation from a frame, an array, or a list of them. `y` is never used.
+
+        `exclude` lists (start, end) periods to leave out. `progress` is called with the share
+        done; by default a bar shows on a terminal once fitting has taken a second.
+        """
+        several = isinstance(X, list | tuple) and all(np.ndim(part) == 2 for part in X)
+        frames = [as_frame(part) for part in (X if several else [X])]
+        with progress_bar("fitting", progress) as report:
+            self.model_ = fit_model(frames, self.get_params(), exclude, report)
+        return self
+
+    def detect(self, X: Any, *, maintenance: Periods | None = None) -> Result:
+        """Score each row from itself and the rows before it.
+
+        Rows within the (start, end) periods of `maintenance` get the status ``off``.
+        """
+        stream = self.stream()
+        if isinstance(X, pd.DataFrame):
+            check_rate(X.index, self.step_)
+        result = stream.update(X, maintenance=maintenance)
+        for note in result.notes:
+            warnings.warn(note, stacklevel=2)
+        return result
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Each row's score: higher is more anomalous, and NaN where there is none."""
+        return self.detect(X).scores["score"].to_numpy(copy=True)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """1 for each row in alarm, else 0."""
+        return (self.detect(X).scores["status"] == "alarm").to_numpy(int)
+
+    def stream(self, state: bytes | None = None) -> Stream:
+        """A new stream, or one that goes on from `Stream.state`."""
+        model = self._model
+        rule, muted = (
+            model.alarm_rule(self.false_alarm_every),
+            model.columns.mask(self.mute, "mute"),
+        )
+        return Stream(model, rule, Condition.parse(self.off_when, model.columns), muted, state)
+
+    def attention(
+        self,
+        X: Any,
+        *,
+        view: str = "peer",
+        head: int | None = None,
+        targets: Iterable[Hashable] | None = None,
+        start: Any = None,
+        end: Any = None,
+        every: int = 1,
+    ) -> pd.DataFrame:
+        """time, source, target, attention and contribution, for each row and edge.
+
+        `view` is "peer" or "forecast"; heads are averaged unless `head` picks one. Only the edges
+        into `targets`, and every so many rows from label `start` to `end`, are computed. In the
+        peer view, a target's contributions and its `baseline_` add up to its expected value.
+        """
+        model, frame = self._model, as_frame(X)
+        if not isinstance(every, int | np.integer) or every < 1:
+            raise InputError(f"every must be a whole number of rows from 1, not {every!r}")
+        period = locate_period(frame.index, start, end)
+        first = max(0, period.start - lookback(model))
+        readings = model.columns.select(frame.iloc[first : period.stop])[0]
+        values, columns = to_values(readings), model.columns
+        off = Condition.parse(self.off_when, columns).holds(values)
+        shown = np.zeros(len(off), bool)
+        shown[period.start - first :: every] = True
+        return attention_table(
+            model,
+            running_rows({}, values, readings.index, model.step, off),
+            readings.index[~off],
+            np.flatnonzero(shown[~off]),
+            columns.mask(self.mute, "mute"),
+            np.array(columns.locate(columns.names if targets is None else targets, "targets"), int),
+            view,
+            head,
+        )
+
+    def encode(self, X: Any) -> pd.DataFrame:
+        """The model's sensors as numbers, with state words coded as in training."""
+        return self._model.columns.select(as_frame(X))[0].astype(float)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to one file, which appears whole or not at all."""
+        with atomic_path(path) as scratch:
+            scratch.write_bytes(self.to_bytes())
+
+    @classmethod
+    def load(cls, path: PathLike, *, device: str = "auto") -> "Detector":
+        """Read a model file. Nothing in it is run as code."""
+        try:
+            data = Path(path).read_bytes()
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from error
+        return cls.from_bytes(data, device=device, name=str(path))
+
+    def to_bytes(self) -> bytes:
+        """The contents of the model file."""
+        facts, arrays = self._model.contents()
+        keywords = {name: value for name, value in self.get_params().items() if name != "device"}
+        return pack(
+            "model", {**facts, "keywords": json.loads(json.dumps(keywords, default=_plain))}, arrays
+        )
+
+    @classmethod
+    def from_bytes(cls, data: bytes, *, device: str = "auto", name: str = "the file") -> "Detector":
+        """The inverse of `to_bytes`. Errors call the data by `name`."""
+        with unpacking("model", data, name) as (facts, arrays):
+            keywords = facts["keywords"]
+            detector = cls(**{**keywords, "views": tuple(keywords["views"])}, device=device)
+            detector.model_ = Model.restore(facts, arrays, device)
+        return detector
+
+    @property
+    def sensors_(self) -> list[Hashable]:
+        """The names of the sensors."""
+        return list(self._model.columns.names)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._model.columns.names)
+
+    @property
+    def left_out_(self) -> dict[str, str]:
+        """The columns of the history that are not sensors, each with the reason."""
+        return dict(self._model.columns.left_out)
+
+    @property
+    def step_(self) -> pd.Timedelta | None:
+        """The time between rows in the history, if it had times."""
+        return self._model.step
+
+    @property
+    def threshold_(self) -> float:
+        """The score that raises an alarm, before any drift lifts it."""
+        return self._model.alarm_rule(self.false_alarm_every).threshold
+
+    @property
+    def fingerprint_(self) -> str:
+        """Identifies the fitted model. A stream's state opens only with the same one."""
+        return self._model.fingerprint
+
+    @property
+    def graph_(self) -> pd.DataFrame:
+        """source, target and weight, the edge's mean attention; strongest first in each target."""
+        return describing.graph(self._model)
+
+    @property
+    def embeddings_(self) -> pd.DataFrame:
+        """A vector for each sensor; related sensors lie close."""
+        model = self._model
+        return pd.DataFrame(model.scorer.wiring.embedding, model.columns.index.rename("sensor"))
+
+    @property
+    def sensor_info_(self) -> pd.DataFrame:
+        """By sensor: unit, kind, role, r2 and typical_error on held-out rows, and attention."""
+        return describing.sensor_info(self._model, self._model.columns.mask(self.mute, "mute"))
+
+    @property
+    def baseline_(self) -> pd.Series:
+        """The part of each expected value that no edge gives. A counter adds its last total."""
+        model = self._model
+        baseline = model.scorer.wiring.baseline * model.signals.spread + model.signals.centre
+        return pd.Series(baseline, model.columns.index.rename("sensor"), name="baseline")
+
+    @property
+    def notes_(self) -> list[str]:
+        """What `fit` used, left out and learned, in a few sentences."""
+        return describing.notes(self._model, self.sensor_info_, self.false_alarm_every)
+
+    def to_pyg(self) -> "Data":
+        """The graph as PyG `Data`: embeddings `x`, `edge_index`, `edge_weight` and `names`."""
+        return describing.to_pyg(self._model)
+
+    def plot_graph(self) -> "Figure":
+        """The sensor graph, with wider edges for more attention."""
+        from gdn.charts import plot_graph
+
+        return plot_graph(self.graph_)
+
+    @property
+    def _model(self) -> Model:
+        if "model_" not in vars(self):
+            raise NotFittedError("this Detector is not fitted; call fit or Detector.load first")
+        return self.model_
+
+
+def _plain(value: Any) -> Any:
+    """A keyword's value as JSON can hold it."""
+    if isinstance(value, timedelta | np.timedelta64):
+        return f"{pd.Timedelta(value).total_seconds():f}s"
+    return value.item() if isinstance(value, np.generic) else list(value)

@@ -1,0 +1,1 @@
+"""What joins tables, networks and scoring into one fitted model."""

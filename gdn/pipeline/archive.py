@@ -1,0 +1,88 @@
+"""The container of models and stream states: safetensors, with JSON in its header."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar, get_type_hints
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from gdn import __version__
+from gdn.errors import InputError
+
+FORMAT_VERSION = 1
+Arrays = dict[str, np.ndarray]
+Record = TypeVar("Record")
+
+
+def pack(kind: str, facts: dict[str, Any], arrays: Arrays) -> bytes:
+    """One file's bytes. A checksum covers the facts and every array."""
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    header = {
+        "kind": kind,
+        "format": FORMAT_VERSION,
+        "written_by": __version__,
+        "checksum": checksum(facts, arrays),
+        "facts": facts,
+    }
+    return safetensors.numpy.save(arrays, {"gdn": json.dumps(header)})
+
+
+@contextmanager
+def unpacking(kind: str, data: bytes, name: str) -> Iterator[tuple[dict[str, Any], Arrays]]:
+    """Yield the facts and arrays of `data`; what cannot be built from them is an InputError."""
+    try:
+        length = int.from_bytes(data[:8], "little")
+        header = json.loads(json.loads(data[8 : 8 + length])["__metadata__"]["gdn"])
+        if header["kind"] != kind:
+            raise InputError(f"{name} holds a gdn {header['kind']}, not a {kind}")
+        if header["format"] > FORMAT_VERSION:
+            raise InputError(
+                f"{name} was written by a newer gdn ({header['written_by']}, format {header['format']}); "
+                f"this one reads up to format {FORMAT_VERSION}, so upgrade gdn"
+            )
+        arrays = safetensors.numpy.load(data)
+        if header["checksum"] != checksum(header["facts"], arrays):
+            raise InputError(f"{name} is damaged: its contents do not match its checksum")
+        yield header["facts"], arrays
+    except InputError:
+        raise
+    except (safetensors.SafetensorError, ValueError, LookupError, TypeError, RuntimeError) as error:
+        raise InputError(f"{name} is not a gdn {kind}, or is damaged") from error
+
+
+def checksum(facts: dict[str, Any], arrays: Arrays) -> str:
+    """SHA-256 of the facts and of each array's name, type, shape and bytes."""
+    digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype} {array.shape}".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+def flatten(prefix: str, record: Any) -> Arrays:
+    """The fields of a dataclass of arrays and numbers, under dotted names."""
+    if not dataclasses.is_dataclass(record):
+        return {prefix: np.asarray(record)}
+    arrays: Arrays = {}
+    for field in dataclasses.fields(record):
+        arrays |= flatten(f"{prefix}.{field.name}", getattr(record, field.name))
+    return arrays
+
+
+def rebuild(prefix: str, kind: type[Record], arrays: Arrays) -> Record:
+    """The inverse of `flatten`."""
+    if not dataclasses.is_dataclass(kind):
+        return arrays[prefix] if kind is np.ndarray else arrays[prefix].tolist()  # type: ignore[return-value]
+    fields = get_type_hints(kind).items()
+    return kind(**{name: rebuild(f"{prefix}.{name}", hint, arrays) for name, hint in fields})
+
+
+def under(prefix: str, arrays: Arrays) -> Arrays:
+    """The arrays whose names begin with `prefix` and a dot, without those."""
+    start = f"{prefix}."
+    return {name[len(start) :]: array for name, array in arrays.items() if name.startswith(start)}

@@ -1,0 +1,85 @@
+"""An incident in plain words."""
+
+import math
+
+import numpy as np
+
+from gdn.pipeline.columns import UNSEEN_STATE
+from gdn.pipeline.model import Model
+from gdn.scoring.causes import ACTUAL, EXPECTED, WORST
+from gdn.scoring.incidents import Incident
+
+FOLLOWS = 0.2  # a sensor whose neighbours explain less than this does not "follow" them
+NOTABLE = 3  # bands; a smaller error does not break a relationship
+
+
+def describe(model: Model, incident: Incident) -> tuple[str, list[int], str]:
+    """An incident's kind, its sensors with the most suspect first, and a sentence."""
+    names = model.columns.names
+    if incident.missing:
+        sensors = sorted(incident.missing, key=lambda sensor: str(names[sensor]))
+        if len(sensors) == model.watched.sum() > 1:
+            return "missing", sensors, "All sensors stopped reporting."
+        who = _joined([names[sensor] for sensor in sensors])
+        return "missing", sensors, f"{who} stopped reporting; the other sensors are still watched."
+
+    kind, sensors = model.causes.diagnose(incident.evidence)
+    top, name = sensors[0], names[sensors[0]]
+    worst, actual, expected = incident.evidence[[WORST, ACTUAL, EXPECTED], top]
+    partners = _joined([names[sensor] for sensor in _partners(model, top)])
+    if not math.isfinite(actual) or not math.isfinite(expected):
+        return kind, sensors, f"{name} departed from its normal behaviour."
+    size = abs(actual - expected) or model.causes.band[top]
+    reading = f"{_amount(model, top, actual, size)} against an expected "
+    reading += _amount(model, top, expected, size)
+    sentence = {
+        "frozen": f"{name} is frozen at {reading}",
+        "spike": f"{name} spiked to {reading}",
+        "offset": f"{name} reads too {'high' if actual > expected else 'low'}: {reading}",
+        "process": f"{name} read {reading}",
+    }[kind]
+    if kind == "process" and worst < NOTABLE:
+        sentence += ", moving further or faster than in normal operation"
+    elif partners:
+        sentence += f"; it normally follows {partners}"
+    if kind == "process" and sensors[1:]:
+        sentence += f". Also affected: {_joined([names[sensor] for sensor in sensors[1:]])}"
+    return kind, sensors, sentence + "."
+
+
+def _partners(model: Model, sensor: int) -> list[int]:
+    """The one or two neighbours that count most in a sensor's estimate."""
+    wiring = model.scorer.wiring
+    sources = wiring.sources[sensor]
+    weight = wiring.weight[sensor] * (sources >= 0) * (sources != sensor)
+    if not model.quality[sensor] >= FOLLOWS:
+        return []
+    strongest = np.argsort(-weight, kind="stable")[:2]
+    return [int(sources[slot]) for slot in strongest if weight[slot] > 0.4 * weight.max()]
+
+
+def _amount(model: Model, sensor: int, value: float, difference: float) -> str:
+    """A value with its unit, in just enough digits to show `difference`."""
+    columns = model.columns
+    if states := columns.states.get(str(columns.names[sensor])):
+        if value == UNSEEN_STATE:
+            return "a state not seen in training"
+        return states[min(max(round(value), 0), len(states) - 1)]
+    places = max(
+        0,
+        1
+        - math.floor(
+            math.log10(
+                min(difference, max(abs(value), 1e-3 * difference, model.causes.band[sensor]))
+            )
+        ),
+    )
+    number = f"{value:.3g}" if abs(value) >= 1e12 or places > 9 else f"{value:z,.{places}f}"
+    return f"{number} {columns.units[sensor]}".strip()
+
+
+def _joined(names: list[str | int], most: int = 4) -> str:
+    words = [str(name) for name in names]
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -1,0 +1,122 @@
+"""A table's index as the scoring path needs it: windows, periods and budgets."""
+
+import re
+from collections.abc import Iterable
+from datetime import date
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gdn.errors import InputError
+from gdn.scoring.signals import Rows
+from gdn.scoring.windows import State
+from gdn.tables.time_axis import GAP_STEPS, describe_duration, infer_step, parse_duration
+
+Periods = Iterable[tuple[Any, Any]]
+RATE_SLACK = 1.5  # a step within this factor of the model's is the same step
+
+
+def running_rows(
+    state: State, values: np.ndarray, index: pd.Index, step: pd.Timedelta | None, off: np.ndarray
+) -> Rows:
+    """The rows that are not `off`. A long gap or a stop makes the next one start a new window."""
+    restart = np.empty(len(index), bool)
+    if not len(index):
+        return Rows(values, restart, np.ones(0))
+    restart[0], restart[1:] = state.get("was_off", True), off[:-1]
+    state["was_off"] = np.array(off[-1])
+    elapsed = np.ones(len(index))
+    if isinstance(index, pd.DatetimeIndex):
+        if index.hasnans:
+            raise InputError(f"row {int(index.isna().argmax())} has no time")
+        times = index.values.astype("datetime64[us]").view(np.int64)
+        pauses = np.diff(times, prepend=state.get("last_time", times[0]))
+        if pauses.min() < 0:
+            raise InputError(
+                f"time runs backwards at {index[int((pauses < 0).argmax())]}; rows must come "
+                "oldest first (gdn.read_table sorts them)"
+            )
+        state["last_time"] = np.array(times[-1])
+        if step is not None:
+            steps = pauses / (step.value / 1000)
+            restart |= steps > GAP_STEPS
+            elapsed = np.maximum(np.rint(steps), 1)
+    rows = Rows(values, restart, elapsed)
+    return rows[~off] if off.any() else rows
+
+
+def check_rate(index: pd.Index, step: pd.Timedelta | None) -> None:
+    """Refuse data at another rate than `step`, since lags would mean something else."""
+    found = infer_step(index[:10_000]) if step is not None and len(index) >= 20 else None
+    if found is not None and step is not None and not 1 / RATE_SLACK <= found / step <= RATE_SLACK:
+        cure = "read_table(..., model_step=detector.step_) brings it there"
+        raise InputError(
+            f"the data has a row every {describe_duration(found)}, but the model's step is "
+            f"{describe_duration(step)}; {cure if found < step else 'fit a model at this step'}"
+        )
+
+
+def locate_period(index: pd.Index, start: Any, end: Any) -> slice:
+    """The positions from label `start` to label `end`, inclusive. None is an open end."""
+    try:
+        first, last = _label(index, start), _label(index, end)
+        if isinstance(index, pd.DatetimeIndex):  # each end on its own, as their offsets may differ
+            begin, stop = index.slice_locs(first, None)[0], index.slice_locs(None, last)[1]
+        else:
+            begin, stop = index.slice_locs(first, last)
+    except (KeyError, TypeError, ValueError) as error:
+        timed = isinstance(index, pd.DatetimeIndex)
+        form = "times such as 2024-03-01 14:00" if timed else "labels of its rows"
+        raise InputError(
+            f"the period {start} to {end} does not fit the data; give {form}"
+        ) from error
+    return slice(int(begin), int(stop))
+
+
+def within(index: pd.Index, periods: Periods | pd.DataFrame | None) -> np.ndarray:
+    """True for the rows in any of these (start, end) periods."""
+    inside = np.zeros(len(index), bool)
+    if isinstance(periods, pd.DataFrame):
+        periods = zip(periods["start"], periods["end"], strict=True)
+    for period in periods or ():
+        if isinstance(period, str) or np.shape(period) != (2,):
+            raise InputError(f"expected periods as a list of (start, end), but found {period!r}")
+        rows = locate_period(index, *period)
+        if rows.start > rows.stop:
+            raise InputError(f"the period {period[0]} to {period[1]} ends before it starts")
+        inside[rows] = True
+    return inside
+
+
+def budget_rows(every: Any, step: pd.Timedelta | None) -> float:
+    """A false-alarm budget, given as a duration or a number of rows, in rows."""
+    if isinstance(every, Real) or re.fullmatch(r"\s*[-+]?[\d.]*\d\s*", str(every)):
+        if not 1 <= float(every) < np.inf:
+            raise InputError(f"false_alarm_every must be at least 1 row, not {every}")
+        return float(every)
+    duration = parse_duration(every)
+    if step is None:
+        raise InputError(
+            f"false_alarm_every={every!r} is a duration, but the history had no times; "
+            "give a number of rows"
+        )
+    return max(duration / step, 1.0)
+
+
+def _label(index: pd.Index, value: Any) -> Any:
+    if value is None:
+        return None
+    if not isinstance(index, pd.DatetimeIndex):
+        if index.dtype.kind in "iuf" and isinstance(value, date):
+            raise TypeError("a time for rows without times")
+        return float(value) if index.dtype.kind in "iuf" else value
+    if isinstance(value, Real) or (isinstance(value, str) and not re.match(r"\s*\d{4}-", value)):
+        raise ValueError("only year-first dates cannot be misread")
+    stamp = pd.Timestamp(value)
+    if stamp.tz is not None:
+        return stamp.tz_convert(index.tz) if index.tz else stamp.tz_localize(None)
+    if isinstance(value, str):
+        return value  # pandas takes "2024-03-01" as that whole day
+    return stamp.tz_localize(index.tz, ambiguous=True, nonexistent="shift_forward")

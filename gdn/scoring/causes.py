@@ -1,0 +1,127 @@
+"""Which sensor to look at, and what kind of fault it shows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+FROZEN_SCORE = np.float32(25)  # the least sensor score of a frozen sensor; see `Causes.frozen`
+BASELINE_ROWS, LATEST_ROWS = 200, 32
+DISCOUNT = 0.9  # of a sensor's score from before the incident
+ISOLATED = 0.7  # the share of the broken relations that one faulty sensor must explain
+MOST_SUSPECTS = 5
+
+# The rows of an evidence array, [EVIDENCE, sensors]. The first seven are sums over time.
+ROWS, BLAME, SUM, SQUARES, FOURTHS, EXPLAINED, FROZEN = range(7)
+WORST, ACTUAL, EXPECTED, BASELINE, SHIFT, EVIDENCE = range(7, 13)
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What scoring gave for some rows, each as [sensors, rows]."""
+
+    values: np.ndarray
+    expected: np.ndarray
+    sensor_scores: np.ndarray
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Trace":
+        return Trace(self.values[:, rows], self.expected[:, rows], self.sensor_scores[:, rows])
+
+
+@dataclass(frozen=True)
+class Causes:
+    """Gathers evidence over a stretch of rows, and reads it."""
+
+    band: np.ndarray  # each sensor's usual error in its own units; infinite if it is not watched
+    sources: np.ndarray  # [sensors, slots]
+    gains: np.ndarray  # how far an estimate follows a lasting shift of each source, in own units
+    frozen: np.float32  # the sensor score that marks a frozen sensor
+
+    def errors(self, trace: Trace) -> np.ndarray:
+        """Actual minus expected, in bands; 0 where either is unknown."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            z = (trace.values - trace.expected) / self.band[:, None]
+        z[~np.isfinite(z)] = 0
+        return z.clip(-1e9, 1e9, out=z)
+
+    def begin(self, scores_before: np.ndarray, errors_before: np.ndarray | None) -> np.ndarray:
+        """Empty evidence. What stood out already before it is blamed less."""
+        evidence = np.zeros((EVIDENCE, len(self.band)))
+        evidence[WORST] = -1
+        if scores_before.shape[1]:
+            scores = np.nan_to_num(scores_before[:, -BASELINE_ROWS:])
+            evidence[BASELINE] = np.minimum(_median(scores), _median(scores[:, -LATEST_ROWS:]))
+        if errors_before is not None and errors_before.shape[1]:
+            evidence[SHIFT] = _median(errors_before[:, -LATEST_ROWS:])
+        return evidence
+
+    def add(self, evidence: np.ndarray, trace: Trace) -> np.ndarray:
+        """`evidence` with these rows added."""
+        evidence = evidence.copy()
+        z = self.errors(trace) - evidence[SHIFT, :, None]
+        squares = z * z
+        excess = np.fmax(trace.sensor_scores - DISCOUNT * evidence[BASELINE, :, None], 0)
+        frozen = (trace.sensor_scores == self.frozen) & (evidence[BASELINE, :, None] < self.frozen)
+        terms = (excess**2, z, squares, squares**2, (self._signatures @ z) ** 2, frozen)
+        evidence[ROWS] += z.shape[1]
+        evidence[BLAME : FROZEN + 1] += [term.sum(axis=1) for term in terms]
+        # A frozen sensor is described by a row in which it was frozen.
+        size = np.where(np.isnan(trace.sensor_scores), -1, np.abs(z) + 1e10 * frozen)
+        at = np.arange(len(z)), size.argmax(axis=1)
+        worse = size[at] > evidence[WORST]
+        latest = np.stack([size[at], trace.values[at], trace.expected[at]])
+        evidence[WORST : EXPECTED + 1, worse] = latest[:, worse]
+        return evidence
+
+    def blame(self, evidence: np.ndarray) -> np.ndarray:
+        """How suspect each sensor is. One that accounts for the others' errors comes first."""
+        blame = np.sqrt(evidence[BLAME] / np.maximum(evidence[ROWS], 1))
+        culprit = int(evidence[EXPLAINED].argmax())
+        if evidence[FROZEN].any():
+            blame += (evidence[FROZEN] > 0) * blame.max()
+        elif (
+            self._explained(evidence, culprit) > ISOLATED
+            and evidence[EXPLAINED, culprit] > 1.02 * evidence[EXPLAINED, blame.argmax()]
+            and blame[culprit] > 0.3 * blame.max()
+        ):
+            blame[culprit] = 1.05 * blame.max()
+        return blame
+
+    def diagnose(self, evidence: np.ndarray) -> tuple[str, list[int]]:
+        """The kind of incident, and its suspects in order."""
+        blame = self.blame(evidence)
+        order = np.argsort(-blame, kind="stable")[:MOST_SUSPECTS]
+        top = int(order[0])
+        suspects = [int(sensor) for sensor in order if blame[sensor] > 0.25 * blame[top]] or [top]
+        rows, _, total, squares, fourths, _, frozen = evidence[: FROZEN + 1, top]
+        explained = self._explained(evidence, top)
+        if frozen:
+            return "frozen", suspects
+        if explained > 0.3 and squares**2 < fourths * min(rows - 2, max(3.5, 0.2 * rows)):
+            return "spike", suspects
+        if explained > ISOLATED and total**2 > 0.3 * rows * squares:
+            return "offset", suspects
+        return "process", suspects
+
+    @staticmethod
+    def _explained(evidence: np.ndarray, sensor: int) -> float:
+        """The share of all errors beyond noise that a fault of this sensor alone accounts for."""
+        rows = evidence[ROWS, 0]
+        if evidence[EXPLAINED, sensor] < 4 * rows:
+            return 0.0
+        noise = rows + 4 * np.sqrt(2 * rows)
+        return evidence[EXPLAINED, sensor] / (np.fmax(evidence[SQUARES] - noise, 0).sum() + rows)
+
+    @cached_property
+    def _signatures(self) -> np.ndarray:
+        """Row j: the errors that a wrong reading of sensor j alone would cause, at length 1."""
+        sensors = len(self.band)
+        signatures = np.eye(sensors)
+        np.subtract.at(signatures, (self.sources, np.arange(sensors)[:, None]), self.gains)
+        signatures /= self.band
+        length = np.linalg.norm(signatures, axis=1, keepdims=True)
+        return np.where(np.isfinite(self.band)[:, None], signatures / (length + 1e-300), 0)
+
+
+def _median(values: np.ndarray) -> np.ndarray:
+    return np.sort(values, axis=1)[:, values.shape[1] // 2]

@@ -1,0 +1,118 @@
+"""Scoring rows as they arrive."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gdn.errors import InputError
+from gdn.pipeline.archive import flatten, pack, rebuild, under, unpacking
+from gdn.pipeline.columns import as_frame, to_values
+from gdn.pipeline.conditions import Condition
+from gdn.pipeline.model import Model
+from gdn.pipeline.timeline import Periods, running_rows, within
+from gdn.pipeline.verdicts import Ledger, accepted
+from gdn.result import Result
+from gdn.scoring.alarms import AlarmRule
+from gdn.scoring.incidents import Incident
+from gdn.scoring.windows import State
+from gdn.tables.time_axis import microseconds
+
+
+class Stream:
+    """Scores a series in any number of pieces, as one `Detector.detect` would score it whole.
+
+    Made by `Detector.stream`. An update that fails leaves the stream as it was.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        rule: AlarmRule,
+        off_when: Condition,
+        muted: np.ndarray,
+        state: bytes | None = None,
+    ) -> None:
+        self._model, self._rule, self._off_when, self._muted = model, rule, off_when, muted
+        self._state: State = {}
+        self._ledger = Ledger()
+        if state is not None:
+            self._restore(state)
+
+    @property
+    def rows(self) -> int:
+        """How many rows the stream has taken."""
+        return self._ledger.rows
+
+    def update(self, rows: Any, *, maintenance: Periods | None = None) -> Result:
+        """Score the next rows. The result holds them, and the incidents that they touched.
+
+        Rows within the (start, end) periods of `maintenance` get the status ``off``.
+        """
+        frame = as_frame(rows)
+        if frame is not rows:
+            frame.index = pd.RangeIndex(self.rows, self.rows + len(frame))
+        readings, notes = self._model.columns.select(frame)
+        values, state = to_values(readings), dict(self._state)
+        off = self._off_when.holds(values) | within(readings.index, maintenance)
+        running = running_rows(state, values, readings.index, self._model.step, off)
+        scores = self._model.score(state, values, off, running, self._muted)
+        result = Result(self._model, self._rule, self._ledger, scores, readings, notes)
+        self._state, self._ledger = state, result._after
+        return result
+
+    def unseen(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The rows of `frame` that are later than the last time scored; all, if it has no times."""
+        if "last_time" not in self._state or not isinstance(frame.index, pd.DatetimeIndex):
+            return frame
+        return frame[microseconds(frame.index) > self._state["last_time"]]
+
+    def accept(self, incident_id: int) -> None:
+        """Take the departure that this open incident reports as the new normal.
+
+        Sensors that stand out now are re-centred, which ends every open alarm and drift. The
+        next update reports those incidents as closed.
+        """
+        if not any(i.id == incident_id and not i.missing for i in self._ledger.open):
+            raise InputError(f"incident {incident_id} is not an open alarm or drift")
+        state = dict(self._state)
+        self._model.accept(state)
+        self._state, self._ledger = state, accepted(self._ledger, self._rule)
+
+    def state(self) -> bytes:
+        """Everything needed to go on later with ``detector.stream(state=saved)``."""
+        ledger = self._ledger
+        arrays = {f"scoring.{key}": value for key, value in self._state.items()}
+        arrays |= {f"alarms.{key}": value for key, value in ledger.state.items()}
+        for incident in (*ledger.open, *ledger.closed):
+            arrays |= flatten(f"incident.{incident.id}", incident)
+        facts = {
+            "model": self._model.fingerprint,
+            "rows": ledger.rows,
+            "open": [incident.id for incident in ledger.open],
+            "closed": [incident.id for incident in ledger.closed],
+            "labels": [[row, *_encode(label)] for row, label in sorted(ledger.labels.items())],
+        }
+        return pack("stream state", facts, arrays)
+
+    def _restore(self, saved: bytes) -> None:
+        with unpacking("stream state", saved, "the saved state") as (facts, arrays):
+            if facts["model"] != self._model.fingerprint:
+                raise InputError("the saved state belongs to another model; start a new state")
+            still_open, closed = (
+                tuple(rebuild(f"incident.{number}", Incident, arrays) for number in facts[key])
+                for key in ("open", "closed")
+            )
+            labels = {row: pd.Timestamp(v) if timed else v for row, timed, v in facts["labels"]}
+            self._state = under("scoring", arrays)
+            self._ledger = Ledger(
+                facts["rows"], under("alarms", arrays), still_open, closed, labels
+            )
+
+
+def _encode(label: Any) -> tuple[bool, Any]:
+    """Whether an index label is a time, and the label as JSON holds it."""
+    if isinstance(label, pd.Timestamp):
+        return True, label.isoformat()
+    value = label.item() if isinstance(label, np.generic) else label
+    return False, value if isinstance(value, int | float) else str(value)
