@@ -110,9 +110,11 @@ def _data_start(rows: list[list[str]], filled: list[int], header_known: bool) ->
     def is_data(row: list[str]) -> bool:
         kinds = dict(enumerate(map(cell_kind, row[:_LOOKED_AT])))
         if times:
-            return kinds.get(times[0]) == TIME
+            stamp = row[times[0]] if times[0] < len(row) else ""
+            return kinds.get(times[0]) == TIME or bool(re.match(r"\s*\d+[-/.]\d+[-/.]", stamp))
         found = Counter(kinds.get(at) for at in numbers)
-        return found[NUMBER] > found[WORD] and not (0 in numbers and kinds[0] == WORD)
+        numbered_names = row is rows[filled[0]] and 0 in numbers and kinds[0] == WORD  # id,1,2,3
+        return found[NUMBER] > found[WORD] and not numbered_names
 
     fullest = 0
     for place, at in enumerate(filled):

@@ -29,7 +29,7 @@ def at_rate(
     if not isinstance(probe.index, pd.DatetimeIndex):
         if options.step is not None:
             raise InputError("--step needs a column of dates, and none was found")
-        return blocks
+        return _without_blank_end(blocks)
     step, own_step = _wanted_step(options), infer_step(probe.index)
     slow = grid.slow_sensors(probe, notes.invalid)
     if own_step is not None and regularity(probe.index) < 0.5 and len(probe) > 10:
@@ -59,6 +59,16 @@ def aligned(sensors: list[pd.Series], options: Options, notes: Notes) -> pd.Data
     if not all(table.index.equals(sensor.index) for sensor in sensors):
         notes.rates.append("put on one grid by carrying each sensor's last reading forward")
     return table
+
+
+def _without_blank_end(blocks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """Spreadsheets save empty rows after the data, and without times these look like readings."""
+    last = next(blocks)
+    for block in blocks:
+        yield last
+        last = block
+    filled = last.notna().any(axis=1).to_numpy()
+    yield last.iloc[: len(last) - filled[::-1].argmax()]
 
 
 def _wanted_step(options: Options) -> pd.Timedelta | None:

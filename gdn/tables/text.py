@@ -102,7 +102,7 @@ class Dialect:
         rows, start = [], 0
         for row, end in _split(lines, self.sep):
             problem = None
-            if len(row) != width and row and row[0].startswith("#"):  # a comment
+            if len(row) != width and "".join(row).strip()[:1] in ("#", ""):  # a comment or a blank
                 row = []
             if end - start > 1 and any(self._holds_a_row(cell) for cell in row):
                 problem = "opens a quote that is not closed"

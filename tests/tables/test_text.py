@@ -143,3 +143,15 @@ def test_line_break_in_a_quoted_cell(monkeypatch):
 def test_refusals_name_the_file_and_the_cause(content, said):
     with pytest.raises(InputError, match=f"^export.csv: .*{said}"):
         read(content)
+
+
+def test_blank_rows_without_time():
+    got = read("a,b\n1,2\n  \n,\n3,4\n,\n,\n")
+    np.testing.assert_array_equal(got, [[1, 2], [np.nan, np.nan], [3, 4]])
+
+
+def test_an_odd_first_row_is_not_taken_for_a_header():
+    got = read("a,b,c\nCalibrating,1,2\n3,4,5\n6,7,8\n")
+    np.testing.assert_array_equal(got, [[np.nan, 1, 2], [3, 4, 5], [6, 7, 8]])
+    with pytest.raises(InputError, match="cannot read the time '2024-10-41"):
+        read(PLANT.to_csv().replace("10-21", "10-41", 1))
