@@ -15,8 +15,10 @@ from gdn.pipeline.verdicts import Ledger, accepted
 from gdn.result import Result
 from gdn.scoring.alarms import AlarmRule
 from gdn.scoring.incidents import Incident
-from gdn.scoring.windows import State
+from gdn.scoring.windows import State, remember
 from gdn.tables.time_axis import microseconds
+
+SIGNATURE_ROWS = 16  # by which rows without times are known again
 
 
 class Stream:
@@ -44,6 +46,11 @@ class Stream:
         """How many rows the stream has taken."""
         return self._ledger.rows
 
+    @property
+    def incidents_opened(self) -> int:
+        """How many incidents the stream has opened, which is also the latest one's id."""
+        return int(self._ledger.state.get("last_id", 0))
+
     def update(self, rows: Any, *, maintenance: Periods | None = None) -> Result:
         """Score the next rows. The result holds them, and the incidents that they touched.
 
@@ -57,15 +64,28 @@ class Stream:
         off = self._off_when.holds(values) | within(readings.index, maintenance)
         running = running_rows(state, values, readings.index, self._model.step, off)
         scores = self._model.score(state, values, off, running, self._muted)
+        if not isinstance(readings.index, pd.DatetimeIndex):
+            remember(state, "last_rows", values, SIGNATURE_ROWS)
         result = Result(self._model, self._rule, self._ledger, scores, readings, notes)
         self._state, self._ledger = state, result._after
         return result
 
     def unseen(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The rows of `frame` that are later than the last time scored; all, if it has no times."""
-        if "last_time" not in self._state or not isinstance(frame.index, pd.DatetimeIndex):
-            return frame
-        return frame[microseconds(frame.index) > self._state["last_time"]]
+        """The rows of `frame` that come after those already scored.
+
+        Without times, a table counts as seen up to the last rows scored, if it ends with them
+        or has them where a growing file would.
+        """
+        if isinstance(frame.index, pd.DatetimeIndex):
+            last = self._state.get("last_time")
+            return frame if last is None else frame[microseconds(frame.index) > last]
+        tail = self._state.get("last_rows")
+        for end in (self.rows, len(frame)):
+            if tail is not None and tail.shape[1] <= end <= len(frame):
+                rows = self._model.columns.select(frame.iloc[end - tail.shape[1] : end])[0]
+                if np.array_equal(to_values(rows), tail, equal_nan=True):
+                    return frame.iloc[end:]
+        return frame
 
     def accept(self, incident_id: int) -> None:
         """Take the departure that this open incident reports as the new normal.

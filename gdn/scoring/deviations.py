@@ -106,7 +106,7 @@ def _standardise(errors: np.ndarray, scale: np.ndarray, variance: np.ndarray | N
 
 def _smooth(state: State, z: np.ndarray, restart: np.ndarray) -> np.ndarray:
     """A decaying mean of z² that forgets all after SMOOTHING_ROWS, and lets go sooner on calm."""
-    sums, positions = with_history(state, "energy", z * z, restart, SMOOTHING_ROWS - 1, neutral=0.5)
+    sums, positions = with_history(state, "energy", z * z, restart, SMOOTHING_ROWS - 1, neutral=0)
     span = 1
     while span < SMOOTHING_ROWS:
         older = sums[..., :-span] * np.float32(DECAY**span)

@@ -1,0 +1,48 @@
+"""Export the learned sensor graph. An edge's weight is its mean attention.
+
+The extension picks the format: .csv, .parquet or .jsonl for a table of source, target and
+weight; .graphml for Gephi, yEd or NetworkX; .pt for a PyG Data object.
+
+  gdn graph plant.gdn --out graph.graphml
+"""
+
+import argparse
+from pathlib import Path
+
+from gdn.errors import InputError
+from gdn.files import atomic_path, check_outputs
+
+FORMATS = (".csv", ".parquet", ".jsonl", ".graphml", ".pt")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a file from `gdn fit`")
+    parser.add_argument("--out", required=True, metavar="FILE", help="the graph to write")
+
+
+def run(args: argparse.Namespace) -> None:
+    check_outputs([args.out], [args.model])
+    suffix = Path(args.out).suffix.lower()
+    if suffix not in FORMATS:
+        raise InputError(f"{args.out}: cannot write this format; end it in {', '.join(FORMATS)}")
+    from gdn.detector import Detector
+    from gdn.tables.writing import write_table
+
+    detector = Detector.load(args.model, device="cpu")
+    edges = detector.graph_
+    if suffix == ".graphml":
+        import networkx
+
+        graph = networkx.DiGraph()
+        graph.add_nodes_from(detector.sensor_info_[["unit", "r2"]].to_dict("index").items())
+        graph.add_weighted_edges_from(edges.itertuples(index=False))
+        with atomic_path(args.out) as scratch:
+            networkx.write_graphml(graph, scratch)
+    elif suffix == ".pt":
+        import torch
+
+        with atomic_path(args.out) as scratch:
+            torch.save(detector.to_pyg(), scratch)
+    else:
+        write_table(edges, args.out, index=False)
+    print(f"Wrote {args.out}: {len(detector.sensors_)} sensors and {len(edges)} edges.")

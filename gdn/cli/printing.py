@@ -1,0 +1,30 @@
+"""Incidents on the terminal."""
+
+import shutil
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_SHOWN = 12
+
+
+def print_incidents(incidents: "pd.DataFrame") -> None:
+    """Each incident in plain words; of many, only those that are open or peak highest."""
+    count = len(incidents)
+    shown = incidents.sort_values(["open", "peak_score"]).tail(MOST_SHOWN).sort_values("id")
+    part = f", of which these {MOST_SHOWN} matter most" if count > MOST_SHOWN else ""
+    print(f"{count} incident{'s' * (count != 1)}{part}:" if count else "No incidents.")
+    width = min(shutil.get_terminal_size().columns, 100)
+    for row in shown.to_dict("records"):
+        span = f"{_moment(row['start'])} to {_moment(row['end'])}"
+        print(f"{row['id']:>4}  {span}  {row['status']}, {row['kind']}{', open' * row['open']}")
+        printable = "".join(c if c.isprintable() else " " for c in row["summary"])
+        print(textwrap.fill(printable, width, initial_indent=" " * 6, subsequent_indent=" " * 6))
+
+
+def _moment(label: Any) -> str:
+    if not hasattr(label, "strftime"):
+        return f"row {label}"
+    return label.strftime("%Y-%m-%d %H:%M:%S").removesuffix(":00")

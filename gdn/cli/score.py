@@ -1,0 +1,125 @@
+"""Score data with a model: a row of output for each row of input, and the incidents.
+
+Outputs are CSV, Parquet or JSON lines by their extension. Files larger than memory are
+read in blocks.
+
+  gdn score plant.gdn today.csv --out scores.csv --incidents incidents.csv --report today.html
+  gdn score plant.gdn today.csv --out scores.csv --state plant.state --fail-on-alarm
+"""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gdn.cli import modelling
+from gdn.cli.printing import print_incidents
+from gdn.cli.reading import add_reading_arguments, print_notes, reading_options
+from gdn.files import atomic_path, check_outputs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from gdn.detector import Detector
+    from gdn.pipeline.batch import Batch
+
+ALARM_STATUS = 1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a file from `gdn fit`")
+    parser.add_argument("data", nargs="+", metavar="DATA", help="files, folders, or - for stdin")
+    parser.add_argument("--out", required=True, metavar="FILE", help="the scores to write")
+    parser.add_argument("--incidents", metavar="FILE", help="also write the incidents")
+    parser.add_argument("--report", metavar="FILE.html", help="also write an offline report")
+    parser.add_argument(
+        "--sensors", action="store_true", help="add each sensor's score and expected value"
+    )
+    parser.add_argument(
+        "--state", metavar="FILE", help="go on from the last run, skipping rows already scored"
+    )
+    parser.add_argument(
+        "--fail-on-alarm",
+        action="store_true",
+        help=f"exit with status {ALARM_STATUS} if a row is in alarm or an incident opens",
+    )
+    modelling.add_period_argument(parser, "--maintenance", "mark this period as off")
+    modelling.add_scoring_arguments(parser)
+    add_reading_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    inputs = [args.model, *args.data, *modelling.period_files(args.maintenance)]
+    check_outputs([args.out, args.incidents, args.report, args.state], inputs)
+    from gdn.detector import Detector
+    from gdn.pipeline.batch import Batch
+    from gdn.tables.raw import naming
+    from gdn.tables.writing import check_extension
+
+    for path in filter(None, (args.out, args.incidents)):
+        check_extension(path)
+    detector = Detector.load(args.model, device=args.device)
+    detector.set_params(**modelling.detector_keywords(args))
+    stream = detector.stream()
+    if args.state and Path(args.state).exists():
+        with naming(args.state):
+            stream = detector.stream(Path(args.state).read_bytes())
+    known = stream.incidents_opened
+    batch = Batch(stream, modelling.read_period_arguments(args.maintenance, args))
+
+    _write_outputs(args, detector, batch)
+    if args.state:  # last, so that a run that fails is simply run again
+        with atomic_path(args.state) as scratch:
+            scratch.write_bytes(stream.state())
+
+    for note in batch.notes:
+        print(f"Note: {note}.", file=sys.stderr)
+    counts = ", ".join(
+        f"{rows:,} {status}" for status, rows in batch.statuses.most_common() if rows
+    )
+    seen = f" Skipped {batch.skipped:,} rows scored before." if batch.skipped else ""
+    print(f"Scored {batch.statuses.total():,} rows{': ' if counts else ''}{counts}.{seen}")
+    print_incidents(batch.incidents)
+    print(f"Wrote {', '.join(filter(None, (args.out, args.incidents, args.report)))}.")
+    alarmed = batch.statuses["alarm"] or stream.incidents_opened > known
+    return ALARM_STATUS if args.fail_on_alarm and alarmed else 0
+
+
+def _write_outputs(args: argparse.Namespace, detector: "Detector", batch: "Batch") -> None:
+    from gdn.tables.raw import naming
+    from gdn.tables.writing import table_writer, write_table
+
+    report = None
+    if args.report:
+        from gdn.charts.report import Report
+
+        report = Report(Path(args.data[0]).name, detector.graph_, detector.sensor_info_)
+    with table_writer(args.out) as writer, naming(", ".join(args.data[:3])):
+        for result in batch.score(_blocks(args, detector, resumed=batch.stream.rows > 0)):
+            writer.write(result.table(sensors=args.sensors))
+            if report:
+                tables = result.scores, result.sensor_scores, result.readings, result.expected
+                report.add(*tables, result.incidents)
+    if args.incidents:
+        write_table(batch.incidents, args.incidents, index=False)
+    if report:
+        with atomic_path(args.report) as scratch:
+            scratch.write_text(report.html(), encoding="utf-8")
+
+
+def _blocks(
+    args: argparse.Namespace, detector: "Detector", resumed: bool
+) -> Iterator["pd.DataFrame"]:
+    from gdn.progress import progress_bar
+    from gdn.tables import read_blocks, read_table
+
+    source = args.data if len(args.data) > 1 else args.data[0]
+    options = {**reading_options(args), "model_step": detector.step_}
+    # Without times, rows seen before are known only by their values, which takes the whole table.
+    whole = resumed and detector.step_ is None
+    with progress_bar("scoring") as advance:
+        for block in [read_table(source, **options)] if whole else read_blocks(source, **options):
+            yield block
+            advance(block.attrs.get("progress", 1))
+    print_notes(block)
