@@ -13,6 +13,7 @@ from gdn.evaluation.labels import column_truth
 from gdn.evaluation.metrics import Event, Truth, first_alarm, hit_rate, measure
 from gdn.evaluation.names import check_names
 from gdn.evaluation.periods import period_truth
+from gdn.pipeline.columns import as_frame
 from gdn.tables.time_axis import infer_step
 
 if TYPE_CHECKING:
@@ -53,10 +54,11 @@ def evaluate(
     With `train`, the detector's history, the baselines are fitted on it and shown too. `result`
     stands in for ``detector.detect(data)``, to save scoring again or to try another sensitivity.
     """
+    data, sensors = as_frame(data), list(map(str, detector.sensors_))
     if isinstance(labels, pd.DataFrame):
-        truth, notes = period_truth(labels, data.index, detector.sensors_)
+        truth, notes = period_truth(labels, data.index, sensors)
     else:
-        truth, notes = column_truth(_label_column(labels, data, detector.sensors_), normal, faulty)
+        truth, notes = column_truth(_label_column(labels, data, sensors), normal, faulty)
     if result is None:
         result = detector.detect(data)
     elif not result.scores.index.equals(data.index):
@@ -103,9 +105,10 @@ def _label_column(labels: Any, data: pd.DataFrame, sensors: Sequence[str]) -> pd
 def _baseline_scores(
     detector: "Detector", train: pd.DataFrame, data: pd.DataFrame
 ) -> Iterator[tuple[str, np.ndarray, float]]:
-    """Each baseline's name, scores and threshold. Like gdn, they do not learn from `off` rows."""
+    """Each baseline's name, scores and threshold, without off rows or muted sensors."""
     watched = ~detector.detect(train).scores["status"].isin(NOT_WATCHED).to_numpy()
     history, readings = detector.encode(train)[watched], detector.encode(data)
+    history = history.loc[:, detector.sensor_info_["role"] != "muted"]
     for name, method in BASELINES.items():
         baseline = Baseline(method, history)
         yield name, baseline.score(readings), baseline.threshold
@@ -134,7 +137,8 @@ def _events(truth: Truth, result: "Result", alarm: np.ndarray) -> pd.DataFrame:
 
 def _ranked(result: "Result", event: Event) -> list[str]:
     index = result.scores.index
-    return list(result.rank_sensors(index[event.start], index[event.stop - 1]).dropna().index)
+    suspicion = result.rank_sensors(index[event.start], index[event.stop - 1])
+    return list(map(str, suspicion.index))
 
 
 def _caveats(truth: Truth, status: pd.Series) -> Iterator[str]:

@@ -105,7 +105,7 @@ def _bounds(cells: list[str], options: Options) -> pd.DataFrame:
         return pd.DataFrame({"start": starts, "end": ends})
     if options.dayfirst is None:
         # Faults do not follow each other day by day, so the reader may not guess from that.
-        dates.date_order(dates.distinct_dates(pa.array(cells)), has_clock=False)
+        dates.date_order(dates.distinct_dates(pa.array(cells)), within_days=False)
     times, count = parse_times(cells, dayfirst=options.dayfirst), len(cells) // 2
     is_end = np.arange(len(times)) >= count
     if (times == times.normalize()).all() and not any(":" in cell for cell in cells):

@@ -1,16 +1,17 @@
 """What size of fault each sensor would reveal, found by injecting faults into unlabelled data."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from gdn.errors import InputError
 from gdn.evaluation.names import check_names
+from gdn.pipeline.columns import as_frame
+from gdn.progress import progress_bar
 
 if TYPE_CHECKING:
     from gdn import Detector, Result
@@ -33,12 +34,12 @@ class _Trial:
         result = self.detector.stream(state=self.state).update(rows)
         return result if (result.scores["status"] == "alarm").any() else None
 
-    def smallest_offset(self, sensor: str, unit: float) -> tuple[float, "Result | None"]:
-        """The least of `SIZES` that, times `unit`, raises an alarm; infinite if none does."""
+    def smallest_offset(self, sensor: str, scale: float) -> tuple[float, "Result | None"]:
+        """The least of `SIZES` that, times `scale`, raises an alarm; infinite if none does."""
         results = {}
 
         def revealed(size: float) -> bool:
-            results[size] = self.alarm(sensor, self.rows[sensor] + size * unit)
+            results[size] = self.alarm(sensor, self.rows[sensor] + size * scale)
             return results[size] is not None
 
         place = bisect_left(SIZES, True, key=revealed)
@@ -47,7 +48,7 @@ class _Trial:
     def blames(self, sensor: str, result: "Result | None") -> bool:
         """Whether `result` ranks the sensor first."""
         period = self.rows.index[0], self.rows.index[-1]
-        return result is not None and result.rank_sensors(*period).index[0] == sensor
+        return result is not None and str(result.rank_sensors(*period).index[0]) == sensor
 
 
 def probe_faults(
@@ -57,7 +58,7 @@ def probe_faults(
     sensors: Sequence[str] | None = None,
     trials: int = 5,
     rows: int = 30,
-    progress: bool = False,
+    progress: Callable[[float], None] | bool | None = None,
 ) -> pd.DataFrame:
     """Break one sensor at a time for `rows` rows, at `trials` quiet places in `data`.
 
@@ -70,35 +71,42 @@ def probe_faults(
     - size_in_std: the same, in standard deviations of the sensor in `data`
     - revealed: the share of trials in which some size raised an alarm
     - named_first: the share of trials in which that alarm ranked the sensor first
+
+    `progress` is as in `Detector.fit`.
     """
     if min(trials, rows) < 1:
         raise InputError(f"trials and rows must be at least 1; got {trials} and {rows}")
-    names = list(detector.sensors_ if sensors is None else dict.fromkeys(sensors))
-    check_names(names, detector.sensors_, "sensor in the model called")
+    data, known = as_frame(data).rename(columns=str), list(map(str, detector.sensors_))
+    names = list(dict.fromkeys(map(str, sensors or known)))
+    check_names(names, known, "sensor in the model called")
     quiet = (detector.detect(data).scores["status"] == "normal").to_numpy()
     places = list(_trials(detector, data, _quiet_starts(quiet, trials, rows), rows))
-    shown = tqdm(names, "Injecting faults", unit="sensor", leave=False, disable=not progress)
-    found = [_probe_sensor(name, data[name][quiet], places) for name in shown]
+    found = []
+    with progress_bar("injecting faults", progress) as report:
+        for name in names:
+            found.append(_probe_sensor(name, data[name][quiet], places))
+            report(len(found) / len(names))
     table = pd.DataFrame(found, index=pd.Index(names, name="sensor"))
     table.insert(2, "unit", [data.attrs.get("units", {}).get(name, "") for name in names])
     return table
 
 
 def _probe_sensor(sensor: str, usual: pd.Series, trials: Sequence[_Trial]) -> dict[str, Any]:
-    usual = usual.dropna()
-    states = usual.unique()
+    states = list(usual.dropna().unique())
     if pd.api.types.is_numeric_dtype(usual) and set(states) != {0, 1}:
-        usual = usual[np.isfinite(usual)].astype(float)
-        spread = usual.std() if usual.nunique() > 1 else np.nan
-        unit = spread if spread > 0 else np.abs(usual.to_numpy()).max(initial=0) or 1.0
+        values = usual[np.isfinite(usual)].astype(float)
+        spread = values.std() if values.nunique() > 1 else np.nan
+        # A constant sensor has no spread, so its offsets are measured by its value.
+        scale = spread if spread > 0 else np.abs(values.to_numpy()).max(initial=0) or 1.0
         sizes, results = zip(
-            *(trial.smallest_offset(sensor, (-1) ** n * unit) for n, trial in enumerate(trials)),
+            *(trial.smallest_offset(sensor, (-1) ** n * scale) for n, trial in enumerate(trials)),
             strict=True,
         )
-        size = np.median(sizes) * unit
+        size = np.median(sizes) * scale
         found = {"fault": "offset", "size": size, "size_in_std": size / spread}
     else:
-        wrong = dict(zip(states, np.roll(np.asarray(states), 1), strict=True))
+        others = [*states[1:], states[0]] if len(states) > 1 else ["another state"]
+        wrong = dict(zip(states, others, strict=False))
         results = tuple(trial.alarm(sensor, trial.rows[sensor].map(wrong)) for trial in trials)
         found = {"fault": "wrong state", "size": np.nan, "size_in_std": np.nan}
     named = [trial.blames(sensor, result) for trial, result in zip(trials, results, strict=True)]

@@ -56,7 +56,7 @@ def events_text(events: pd.DataFrame) -> str:
             "alarm after": _cells(events["delay"], _delay, "missed"),
         }
     )
-    suspects = ["suspects", *(", ".join(map(str, names)) for names in events["suspects"])]
+    suspects = ["suspects", *(", ".join(names) for names in events["suspects"])]
     lines = table.to_string(index=False).splitlines()
     return "\n".join(f"{line}  {names}" for line, names in zip(lines, suspects, strict=True))
 
