@@ -1,0 +1,235 @@
+"""The score through time, over a heat map of the sensors."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from gdn.charts import style
+from gdn.charts.style import Trace, faded, literal
+from gdn.charts.thinning import (
+    bucket_starts,
+    envelope,
+    highest,
+    on_axis,
+    places,
+    time_axis,
+    with_gaps,
+)
+
+HEAT_COLUMNS = 360
+SCORE_PIXELS, ROW_PIXELS, GAP_PIXELS, FRAME_PIXELS = 220, 19, 18, 100
+NARROWEST = 0.003  # of the chart's width, so that a one-row incident shows
+LABEL_ROOM = 0.035
+HEAT = [
+    [0, faded(style.GREY, 0.07)],
+    [0.15, faded(style.GREY, 0.09)],
+    [0.35, faded(style.AMBER, 0.35)],
+    [0.65, faded(style.AMBER, 0.9)],
+    [1, faded(style.VERMILLION, 1)],
+]
+
+
+def plot_result(
+    scores: pd.DataFrame, sensor_scores: pd.DataFrame, incidents: pd.DataFrame, *, most: int = 25
+) -> go.Figure:
+    """The score against its threshold with incidents shaded, over the `most` worst sensors.
+
+    An incident's shading and its peak carry its id as `customdata`.
+    """
+    if scores.empty:
+        return style.figure([], SCORE_PIXELS, title={"text": "No rows"})
+    scores, sensor_scores, incidents = _on_an_axis(scores, sensor_scores, incidents)
+    lines = with_gaps(envelope(scores[["score", "threshold"]]))
+    top = 1.15 * np.nanmax(lines.to_numpy(), initial=1e-9)
+    x = on_axis(lines.index)
+    traces: list[Trace] = [
+        {
+            "name": name.capitalize(),
+            "x": x,
+            "y": lines[name].to_numpy(np.float32),
+            "mode": "lines",
+            "line": line,
+            "hovertemplate": f"%{{x}}<br>{name} %{{y:.3~g}}<extra></extra>",
+        }
+        for name, line in (
+            ("score", {"color": style.BLUE, "width": 1.4}),
+            ("threshold", {"color": style.GREY, "width": 1.4, "dash": "dash"}),
+        )
+    ]
+    traces += _idle(scores, top) + _incidents(incidents, scores.index, top)
+
+    heat, names = _heat_map(sensor_scores, full_colour(scores), most)
+    heat_pixels = ROW_PIXELS * max(len(names), 4)
+    pixels = SCORE_PIXELS + GAP_PIXELS + heat_pixels
+    heat["colorbar"] = style.colour_bar(
+        "Sensor score", len=min(heat_pixels, 200) / pixels, y=heat_pixels / pixels, yanchor="top"
+    )
+    return style.figure(
+        [*traces, heat],
+        pixels + FRAME_PIXELS,
+        barmode="overlay",
+        xaxis=time_axis(scores.index) | {"anchor": "y2"},
+        yaxis={
+            "title": {"text": "Anomaly score"},
+            "domain": [1 - SCORE_PIXELS / pixels, 1],
+            "range": [np.nanmin(lines.to_numpy(), initial=0), top],
+        },
+        yaxis2=style.name_axis(names)
+        | {"domain": [0, heat_pixels / pixels], "autorange": "reversed"},
+    )
+
+
+def full_colour(scores: pd.DataFrame) -> float:
+    """The sensor score that gets the strongest colour: half of what raises an alarm."""
+    sample = scores.iloc[:: max(1, len(scores) // 2000)]
+    threshold, quiet = sample["threshold"].min(), sample["score"].quantile(0.1)
+    return float(threshold - quiet if quiet < 0.9 * threshold else threshold) / 2
+
+
+def incident_spans(incidents: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
+    """The incidents that overlap `index`, with `centre` and `width` for bars on its axis."""
+    first, last = on_axis(index[[0, -1]])
+    start, end = on_axis(incidents["start"]), on_axis(incidents["end"])
+    if not len(incidents):
+        return incidents.assign(centre=0.0, width=0.0)
+    shown = (end >= first) & (start <= last)
+    start, end = np.maximum(start, first), np.minimum(end, last)
+    width = np.maximum((end - start).astype(float), NARROWEST * (last - first).astype(float))
+    return incidents.assign(centre=start + (end - start) / 2, width=width)[shown]
+
+
+def shading(spans: pd.DataFrame, status: str, low: float, high: float) -> Trace:
+    """Bars from `low` to `high` over `spans`, in the colour of `status`."""
+    steady = {"marker": {"opacity": 1}}
+    marker: dict[str, Any] = {
+        "color": faded(style.STATUS_COLOURS[status], 0.2),
+        "line": {"width": 0},
+    }
+    if status != "alarm":  # told apart without colour too
+        marker["pattern"] = {"shape": "/" if status == "drift" else ".", "solidity": 0.25}
+        marker["color"] = faded(style.STATUS_COLOURS[status], 0.45)
+    return {
+        "type": "bar",
+        "name": status.replace("_", " ").capitalize(),
+        "x": spans["centre"].to_numpy(),
+        "width": spans["width"].to_numpy(),
+        "y": np.full(len(spans), high - low),
+        "base": low,
+        "marker": marker,
+        "selected": steady,
+        "unselected": steady,
+        "hoverinfo": "skip",
+        "zorder": -1,
+    }
+
+
+def _incidents(incidents: pd.DataFrame, index: pd.Index, top: float) -> list[Trace]:
+    spans = incident_spans(incidents, index)
+    if spans.empty:
+        return []
+    spans["hover"] = [
+        f"<b>Incident {number}</b><br>" + "<br>".join(map(literal, textwrap.wrap(summary, 60)))
+        for number, summary in zip(spans["id"], spans["summary"], strict=True)
+    ]
+
+    def about(rows: pd.DataFrame) -> Trace:
+        ids, hover = rows["id"].tolist(), rows["hover"].tolist()
+        return {"customdata": ids, "hovertext": hover, "hoverinfo": "text"}
+
+    traces = [
+        shading(rows, str(status), 0, top) | about(rows) for status, rows in spans.groupby("status")
+    ]
+    peaks = spans[spans["peak_time"].between(index[0], index[-1]) & (spans["peak_score"] <= top)]
+    peak: Trace = {
+        "name": "Peak",
+        "x": on_axis(peaks["peak_time"]),
+        "y": peaks["peak_score"].to_numpy(),
+        "mode": "markers+text",
+        "text": _spaced_labels(peaks, index),
+        "textposition": "top center",
+        "marker": {
+            "size": 9 if len(peaks) < 60 else 5,
+            "color": [style.STATUS_COLOURS[status] for status in peaks["status"]],
+        },
+        "cliponaxis": False,
+        "showlegend": False,
+    }
+    return [*traces, peak | about(peaks)]
+
+
+def _spaced_labels(peaks: pd.DataFrame, index: pd.Index) -> list[str]:
+    """The numbers of the highest peaks, as far as they fit side by side."""
+    first, last = places(index[[0, -1]])
+    at = places(pd.Index(peaks["peak_time"]))
+    labels, free = [""] * len(peaks), np.ones(len(peaks), bool)
+    for row in np.argsort(-peaks["peak_score"].to_numpy(), kind="stable"):
+        if free[row]:
+            labels[row] = f"#{peaks['id'].iloc[row]}"
+            free &= np.abs(at - at[row]) > LABEL_ROOM * (last - first)
+    return labels
+
+
+def _idle(scores: pd.DataFrame, top: float) -> list[Trace]:
+    """Shading for the periods in which the equipment was off."""
+    starts = bucket_starts(scores.index)
+    off = np.logical_and.reduceat((scores["status"] == "off").to_numpy(), starts)
+    if not off.any():
+        return []
+    changes = np.flatnonzero(np.diff(off, prepend=False, append=False))
+    rows = np.append(starts, len(scores) - 1)[changes]
+    periods = pd.DataFrame({"start": scores.index[rows[::2]], "end": scores.index[rows[1::2]]})
+    return [shading(incident_spans(periods, scores.index), "off", 0, top)]
+
+
+def _heat_map(sensor_scores: pd.DataFrame, hot: float, most: int) -> tuple[Trace, list[Any]]:
+    """Each cell is the highest score of its period, so a spike of one row shows."""
+    index, at = sensor_scores.index, places(sensor_scores.index)
+    step = np.median(np.diff(at[:1000])) if len(at) > 1 else 1
+    span = max(at[-1] - at[0], 1)
+    # Cells of whole steps, and at least two, so that uneven rows leave none of them empty.
+    steps = int(np.ceil(span / (step or span) / HEAT_COLUMNS))
+    even = np.ptp(np.diff(at[:1000])) == 0 if len(at) > 1 else True
+    width = (step or span) * (steps if even else max(steps, 2))
+    edges = at[0] + (np.arange(span // width + 2) * width).astype(at.dtype)
+    starts = np.searchsorted(at, edges)
+    filled = np.flatnonzero(np.diff(starts))
+    cells = np.full((sensor_scores.shape[1], len(edges) - 1), np.nan, np.float32)
+    cells[:, filled] = highest(sensor_scores, starts[filled])
+    worst = np.argsort(-np.nan_to_num(cells).max(axis=1), kind="stable")[:most]
+    if isinstance(index, pd.DatetimeIndex):
+        clock = pd.to_datetime(edges, unit="us", utc=True).tz_convert(index.tz)
+        edges = np.maximum.accumulate(on_axis(clock))
+    names = list(sensor_scores.columns[worst])
+    trace = {
+        "type": "heatmap",
+        "x": edges,
+        "y": [literal(name) for name in names],
+        "z": cells[worst],
+        "zmin": 0,
+        "zmax": hot,
+        "ygap": 2,
+        "colorscale": HEAT,
+        "hoverongaps": False,
+        "hovertemplate": "<b>%{y}</b><br>%{x}<br>sensor score %{z:.3~g}<extra></extra>",
+        "yaxis": "y2",
+    }
+    return trace, names
+
+
+def _on_an_axis(
+    scores: pd.DataFrame, sensor_scores: pd.DataFrame, incidents: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The same tables by row number, unless their index is rising times or numbers."""
+    index = scores.index
+    if index.dtype.kind in "Miuf" and index.is_monotonic_increasing:
+        return scores, sensor_scores, incidents
+    rows = pd.Series(np.arange(len(index)), index)[~index.duplicated()]
+    ends = {name: incidents[name].map(rows) for name in ("start", "end", "peak_time")}
+    return (
+        scores.reset_index(drop=True),
+        sensor_scores.reset_index(drop=True),
+        incidents.assign(**ends),
+    )

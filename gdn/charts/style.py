@@ -1,0 +1,76 @@
+"""Colours and text. One palette, after Okabe and Ito, serves light and dark pages."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import plotly.graph_objects as go
+
+BLUE, VERMILLION, AMBER = "#2B87C8", "#D55E00", "#E69F00"
+GREEN, PURPLE, SKY, GREY = "#009E73", "#CC79A7", "#56B4E9", "#8A93A0"
+SERIES = (BLUE, AMBER, GREEN, PURPLE, SKY, VERMILLION)
+STATUS_COLOURS = {"alarm": VERMILLION, "drift": PURPLE, "off": GREY, "no_data": GREY}
+TRANSPARENT = "rgba(0,0,0,0)"
+LABEL_LENGTH = 24
+
+Trace = dict[str, Any]
+
+# Plotly reads tags, entities, $TeX$ and %{templates} in any text.
+_ENTITIES = str.maketrans({mark: f"&#{ord(mark)};" for mark in "&<>$%"})
+
+
+def literal(text: object) -> str:
+    """Text that Plotly shows as it is."""
+    return str(text).translate(_ENTITIES)
+
+
+def label(name: object, length: int = LABEL_LENGTH) -> str:
+    """`literal`, shortened in the middle, since tags differ at both ends."""
+    text = str(name)
+    if sum(2 if ord(letter) >= 0x1100 else 1 for letter in text) > length:
+        keep = length - 1 if text.isascii() else length // 2
+        if keep < len(text):
+            text = f"{text[: keep // 3]}…{text[keep // 3 - keep :]}"
+    return literal(text)
+
+
+def faded(colour: str, opacity: float) -> str:
+    """A #rrggbb colour, partly transparent."""
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{opacity})"
+
+
+def name_axis(names: Iterable[object]) -> dict[str, Any]:
+    """An axis of sensors in this order. Traces place themselves on it by `literal` names."""
+    names = list(names)
+    full = [literal(name) for name in names]
+    return {
+        "type": "category",
+        "categoryorder": "array",
+        "categoryarray": full,
+        "tickvals": list(range(len(full))),
+        "ticktext": [label(name) for name in names],
+        "tickfont": {"size": 12},
+        "showgrid": False,
+        "fixedrange": True,
+    }
+
+
+def colour_bar(title: str, **place: Any) -> dict[str, Any]:
+    """A slim colour bar."""
+    heading = {"text": title, "side": "right", "font": {"size": 12}}
+    return {"title": heading, "thickness": 10, "outlinewidth": 0, "xpad": 6, **place}
+
+
+def figure(traces: list[Trace], height: int, **layout: Any) -> go.Figure:
+    """A figure in the house style, which takes the page's background."""
+    axis = {"gridcolor": faded(GREY, 0.2), "zeroline": False, "automargin": True}
+    base = {
+        "template": {"layout": {"font": {"color": "#78818D"}, "xaxis": axis, "yaxis": axis}},
+        "height": height,
+        "paper_bgcolor": TRANSPARENT,
+        "plot_bgcolor": TRANSPARENT,
+        "margin": {"l": 8, "r": 8, "t": 36, "b": 8},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
+        "hovermode": "closest",
+    }
+    return go.Figure(traces, base | layout)
