@@ -60,7 +60,7 @@ def evaluate(
     else:
         truth, notes = column_truth(_label_column(labels, data, sensors), normal, faulty)
     if result is None:
-        result = detector.detect(data)
+        result = detector.detect(data.drop(columns=labels) if isinstance(labels, str) else data)
     elif not result.scores.index.equals(data.index):
         raise InputError("the result is not for these rows; pass the result of scoring this data")
     status = result.scores["status"]

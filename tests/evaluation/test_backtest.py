@@ -31,6 +31,12 @@ def test_flagging_every_row_is_always_shown():
     assert every["false_alarms_per_day"] == pytest.approx(2 / (504 / 288))
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_label_column_of_any_name_is_not_reported_as_ignored():
+    found = evaluate(fitted(), RECENT.rename(columns={"label": "verdict"}), "verdict")
+    assert found.metrics.loc["gdn", "events"] == 1
+
+
 def test_the_history_adds_the_baselines():
     metrics = evaluate(fitted(), RECENT, "label", HISTORY).metrics
     assert metrics.index[1:4].tolist() == ["PCA", "Mahalanobis", "isolation forest"]
