@@ -1,1 +1,5 @@
-"""Live monitoring: sources, the store and notifications."""
+"""Live monitoring: sources, the monitor, its store, alerts and retraining."""
+
+from gdn.live.store import Status, Store
+
+__all__ = ["Status", "Store"]

@@ -1,0 +1,158 @@
+"""The monitor's side of the store. All that one round changes is one transaction."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gdn.detector import Detector
+from gdn.files import PathLike, check_outputs
+from gdn.live import blocks, lock
+from gdn.live.coding import Axis, Sensors
+from gdn.live.schema import ROW, STATUSES, connect, explaining, read_fact, write_facts
+from gdn.result import Result
+
+Incident = dict[str, Any]  # a row of the table `incidents`, with `sensors` as a list
+
+
+class Writer:
+    """Holds a store's lock until closed. Change the store only within `commit`."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        check_outputs([path], [])
+        with explaining(self.path), ExitStack() as opened:
+            if self.path.exists() and self.path.stat().st_size and not lock.is_held(self.path):
+                connect(self.path, create=True).close()  # leave no lock beside a foreign file
+            opened.enter_context(closing(lock.acquire(self.path)))
+            self._db = opened.enter_context(closing(connect(self.path, create=True)))
+            self.close = opened.pop_all().close
+
+    @contextmanager
+    def commit(self) -> Iterator[None]:
+        """Keep all the changes of the block, or none."""
+        with explaining(self.path), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+            self.set(commits=self.get("commits", 0) + 1, last_active=time.time())
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return read_fact(self._db, name, default)
+
+    def set(self, **facts: Any) -> None:
+        write_facts(self._db, **facts)
+
+    def positions(self) -> dict[str, Any]:
+        """How far the source has been read."""
+        found = self._db.execute("SELECT name, value FROM positions")
+        return {name: json.loads(value) for name, value in found}
+
+    def move(self, changes: dict[str, Any]) -> None:
+        """Change some `positions`; None removes one."""
+        self._db.executemany("DELETE FROM positions WHERE name = ?", [[name] for name in changes])
+        self._db.executemany(
+            "INSERT INTO positions VALUES (?, ?)",
+            [(name, json.dumps(value)) for name, value in changes.items() if value is not None],
+        )
+
+    def model(self) -> tuple[Detector, Sensors] | None:
+        """The model in use, and how its readings are coded."""
+        found = self._db.execute("SELECT file, sensors FROM models ORDER BY id DESC").fetchone()
+        if found is None:
+            return None
+        detector = Detector.from_bytes(found[0], device="cpu", name=str(self.path))
+        return detector, Sensors(**json.loads(found[1]))
+
+    def add_model(self, detector: Detector, sensors: Sensors) -> None:
+        """Use this model from the next row on."""
+        rows = self.get("rows", 0)
+        self._db.execute(
+            "INSERT INTO models VALUES (NULL, ?, ?, ?, ?, ?)",
+            (detector.fingerprint_, rows, time.time(), _text(sensors), detector.to_bytes()),
+        )
+        self.set(sealed_rows=rows)
+
+    def save_sensors(self, sensors: Sensors) -> None:
+        """Keep the state words that the feed has added."""
+        self._db.execute(
+            "UPDATE models SET sensors = ? WHERE id = (SELECT max(id) FROM models)",
+            [_text(sensors)],
+        )
+
+    def add_rows(self, labels: np.ndarray, readings: np.ndarray, result: Result) -> None:
+        scores, rows = result.scores, np.empty(len(labels), ROW)
+        rows["label"], rows["score"], rows["threshold"] = labels, scores.score, scores.threshold
+        rows["status"] = scores["status"].cat.set_categories(STATUSES).array.codes
+        rows["top"] = scores["top_sensor"].array.codes
+        first = self.get("rows", 0)
+        blocks.append(
+            self._db,
+            self._db.execute("SELECT max(id) FROM models").fetchone()[0],
+            first,
+            rows,
+            readings=readings,
+            sensor_scores=result.sensor_scores.to_numpy(),
+            expected=result.expected.to_numpy(),
+        )
+        self.set(rows=first + len(rows))
+
+    def holds(self, labels: np.ndarray) -> np.ndarray:
+        """True for the labels that are rows of the store."""
+        bounds = int(labels.min()), int(labels.max())
+        return np.isin(labels, blocks.Range(self._db, bounds).labels)
+
+    def open_incidents(self) -> dict[int | None, Incident]:
+        """By their id in the stream; a silence has none."""
+        found = self._db.execute("SELECT * FROM incidents WHERE open")
+        names = [column[0] for column in found.description]
+        incidents = (dict(zip(names, row, strict=True)) for row in found)
+        return {i["stream_id"]: {**i, "sensors": json.loads(i["sensors"])} for i in incidents}
+
+    def save_incident(self, incident: Incident) -> Incident:
+        """Update an incident, or add it if its id is None. Returns it with its id."""
+        values = {**incident, "sensors": json.dumps(incident["sensors"])}
+        (number,) = self._db.execute(
+            "INSERT INTO incidents VALUES (:id, :stream_id, :start, :end, :open, :peak_time,"
+            " :peak_score, :status, :kind, :sensors, :summary) ON CONFLICT DO UPDATE SET"
+            ' start = :start, "end" = :end, open = :open, peak_time = :peak_time,'
+            " peak_score = :peak_score, status = :status, kind = :kind, sensors = :sensors,"
+            " summary = :summary RETURNING id",
+            values,
+        ).fetchone()
+        return {**incident, "id": number}
+
+    def acceptances(self) -> list[tuple[int, int | None]]:
+        """The waiting requests to accept an incident, each with its id in the stream if open."""
+        return self._db.execute(
+            "SELECT feedback.id, CASE WHEN open THEN stream_id END FROM feedback"
+            " JOIN incidents ON incidents.id = incident"
+            " WHERE action = 'accept' AND row IS NULL ORDER BY feedback.id"
+        ).fetchall()
+
+    def settle(self, request: int, row: int) -> None:
+        """Record the row at which one of `acceptances` took effect."""
+        self._db.execute("UPDATE feedback SET row = ? WHERE id = ?", (row, request))
+
+    def queue_alert(self, payload: dict[str, Any]) -> None:
+        self._db.execute("INSERT INTO alerts (payload) VALUES (?)", [json.dumps(payload)])
+
+    def forget_before(self, label: int) -> None:
+        """Delete the blocks and closed incidents that end before `label`."""
+        if self._db.execute("DELETE FROM blocks WHERE last_label < ?", [label]).rowcount:
+            self._db.execute(
+                'DELETE FROM incidents WHERE NOT open AND "end" < (SELECT min(first_label) FROM blocks)'
+            )
+
+    def axis(self) -> Axis | None:
+        """What the feed's index is like, once a reading has come."""
+        known = self.get("axis")
+        return known and Axis(**known)
+
+
+def _text(sensors: Sensors) -> str:
+    return json.dumps(asdict(sensors))
