@@ -1,0 +1,58 @@
+"""What became of each asset, and the ranking by health."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+DONE, UNCHANGED, FAILED, ABSENT = "done", "unchanged", "failed", "absent"
+FINISHED = (DONE, UNCHANGED)
+Record = dict[str, Any]  # one row of a summary, as JSON holds it
+
+_COLUMNS = {
+    "fit": {"outcome": "str", "sensors": "Int64", "rows": "Int64", "message": "str"},
+    "score": {
+        "outcome": "str",
+        "health": "float64",
+        "status": "str",
+        "open_incidents": "Int64",
+        "incidents": "Int64",
+        "top_sensor": "str",
+        "rows": "Int64",
+        "last_row": "str",
+        "message": "str",
+    },
+}
+
+
+def unfinished(asset: str, outcome: str, message: str) -> Record:
+    """The record of an asset that this run gave no results for."""
+    return {"asset": asset, "outcome": outcome, "message": " ".join(message.splitlines())}
+
+
+def condition(statuses: Counter[str], latest: pd.Series, incidents: pd.DataFrame) -> Record:
+    """An asset's health, from its count of each status, its last row of scores and its incidents."""
+    running = statuses.total() - statuses["off"]
+    worst = incidents.sort_values(["open", "peak_score"]).tail(1).to_dict("records")
+    return {
+        "health": 100 * statuses["normal"] / running if running else None,
+        "status": latest["status"],
+        "open_incidents": int(incidents["open"].sum()),
+        "incidents": len(incidents),
+        "top_sensor": next((str(name) for row in worst for name in row["sensors"]), None),
+        "rows": statuses.total(),
+        "last_row": str(latest.name),
+        "message": worst[0]["summary"] if worst else None,
+    }
+
+
+def summary_table(stage: str, records: Iterable[Record]) -> pd.DataFrame:
+    """A row for each asset. Scored assets come least healthy first, and those without results last."""
+    kinds = {"asset": "str", **_COLUMNS[stage]}
+    table = pd.DataFrame(list(records), columns=list(kinds)).astype(kinds)
+    keys = pd.DataFrame({"unfinished": ~table["outcome"].isin(FINISHED)})
+    if stage == "score":
+        keys = keys.assign(quiet=table["open_incidents"].fillna(0) == 0, health=table["health"])
+    order = keys.assign(asset=table["asset"]).sort_values([*keys, "asset"]).index
+    return table.loc[order].set_index("asset")
