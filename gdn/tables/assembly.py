@@ -21,7 +21,7 @@ from gdn.tables.options import Options
 from gdn.tables.ordering import HOUR, gathered, in_order, merge_repeats, same_clock, stack, tidy
 from gdn.tables.rates import aligned, at_rate
 from gdn.tables.raw import RawFile, naming, spread
-from gdn.tables.sources import TABLE_SUFFIXES
+from gdn.tables.sources import table_stem
 from gdn.tables.time_axis import microseconds
 from gdn.tables.time_columns import order_of
 
@@ -139,7 +139,7 @@ class Assembly:
         if not any(later[0] < (span[0] + span[1]) / 2 for span, later in pairwise(spans)):
             return
         paths = [PurePath(glance.layout.file.name) for glance in glances]
-        names = list(map(_stem, paths))
+        names = list(map(table_stem, paths))
         if max(Counter(names).values()) > 1:  # such as flow/2024.csv and level/2024.csv
             names = [path.parent.name or name for path, name in zip(paths, names, strict=True)]
         for glance, name in zip(glances, names, strict=True):
@@ -189,9 +189,3 @@ def _glance(layout: Layout, sample: pa.Table) -> _Glance:
 
 def _alike(glances: list[_Glance]) -> bool:
     return len({frozenset(glance.sensors) for glance in glances}) == 1
-
-
-def _stem(path: PurePath) -> str:
-    while path.suffix.lower() in TABLE_SUFFIXES:
-        path = path.with_suffix("")
-    return path.name

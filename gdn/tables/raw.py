@@ -1,7 +1,9 @@
 """A file's cells before they are understood, as Arrow tables."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -44,6 +46,11 @@ class RawFile:
         """`blocks` for a caller that keeps them all, with hints for reading them faster."""
         return self.blocks()
 
+    def marked(self, rows: pa.Table) -> pa.Table:
+        """Some of this file's rows, with what else it takes to read them apart from it."""
+        origin = {"name": self.name, "units": self.units, "sep": self.sep}
+        return rows.replace_schema_metadata({b"gdn": json.dumps(origin)})
+
     def _sample(self) -> pa.Table:
         assert self._table is not None
         return self._table
@@ -56,6 +63,11 @@ class RawFile:
             if key not in table.column_names:
                 table = table.append_column(key, pa.repeat(value, table.num_rows))
         return table
+
+
+def origin_of(table: pa.Table) -> dict[str, Any]:
+    """What `RawFile.marked` said about these rows, if anything."""
+    return json.loads((table.schema.metadata or {}).get(b"gdn", "{}"))
 
 
 @contextmanager

@@ -1,20 +1,15 @@
-"""The ways to read a source: whole, in blocks, as a sample, or split by asset."""
+"""The ways to read a source: whole, in blocks, or as a sample."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from gdn.tables.assembly import Assembly
-from gdn.tables.cells import as_text
-from gdn.tables.header import NoRows
-from gdn.tables.long import group_rows
 from gdn.tables.options import Options
 from gdn.tables.ordering import stack
-from gdn.tables.raw import column_of, find_column, naming
+from gdn.tables.raw import naming
 from gdn.tables.sources import open_sources, source_name
 
 SAMPLE_PIECES = 16
@@ -95,22 +90,6 @@ def read_sample(source: Any, max_cells: int, **options: Any) -> list[pd.DataFram
     return pieces
 
 
-def split_table(source: Any, by: str, **options: Any) -> dict[str, pa.Table]:
-    """The raw rows of each value of the column `by`, for `read_table` to read one by one."""
-    parts = defaultdict(list)
-    with naming(source_name(source)), open_sources(source, Options.checked(options)) as files:
-        for file in files:
-            with naming(file.name):
-                for block in file.blocks():
-                    key = find_column(block, by)
-                    for asset, rows in group_rows(block, [key]).items():
-                        parts[asset].append(block.drop_columns(key).take(rows))
-                    parts.pop(key, None)  # a repeated header
-        if not parts:
-            raise NoRows("has no rows")
-        return {asset: _concatenated(tables) for asset, tables in parts.items()}
-
-
 def _read(source: Any, options: Options, may_stream: bool) -> Iterator[pd.DataFrame]:
     with naming(source_name(source)), open_sources(source, options) as files:
         assembly = Assembly(source_name(source), files, options)
@@ -136,11 +115,3 @@ def _pieces(blocks: Iterable[pd.DataFrame], rows: int) -> Iterator[pd.DataFrame]
     remainder = stack(held)
     remainder.attrs = block.attrs
     yield remainder
-
-
-def _concatenated(tables: list[pa.Table]) -> pa.Table:
-    try:
-        return pa.concat_tables(tables, promote_options="permissive")
-    except (pa.ArrowInvalid, pa.ArrowTypeError):  # numbers in one file, text in another
-        texts = [{n: as_text(column_of(table, n)) for n in table.column_names} for table in tables]
-        return pa.concat_tables(map(pa.table, texts), promote_options="default")

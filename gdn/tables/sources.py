@@ -18,6 +18,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import IO, Any, TypeAlias
 from urllib.parse import unquote
@@ -30,10 +31,20 @@ from gdn.tables.formats import ParquetFile, read_json, read_workbook, table_name
 from gdn.tables.header import NoRows
 from gdn.tables.labels import is_time_name
 from gdn.tables.options import Options
-from gdn.tables.raw import SAMPLE_BYTES, RawFile, first_line, naming
+from gdn.tables.raw import SAMPLE_BYTES, RawFile, first_line, naming, origin_of
 from gdn.tables.text import TextFile, detect_encoding
 
-Source: TypeAlias = str | os.PathLike[str] | IO[bytes] | pa.Table
+
+@dataclass(frozen=True)
+class FolderFile:
+    """One file out of a folder, with its name in messages and the columns that its path adds."""
+
+    name: str
+    path: Path
+    keys: dict[str, str]
+
+
+Source: TypeAlias = str | os.PathLike[str] | IO[bytes] | pa.Table | FolderFile
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".parquet", ".pq", ".jsonl", ".ndjson", ".json"}
 TABLE_SUFFIXES |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zip"}
@@ -49,6 +60,18 @@ def is_table_file(relative: PurePath) -> bool:
     return relative.suffix.lower() in TABLE_SUFFIXES and not hidden and not about
 
 
+def table_stem(path: PurePath) -> str:
+    """A file's name without extensions such as .csv.gz."""
+    while path.suffix.lower() in TABLE_SUFFIXES:
+        path = path.with_suffix("")
+    return path.name
+
+
+def path_keys(relative: PurePath) -> dict[str, str]:
+    """The keys and values of the folders such as asset=pump1 that a file lies in."""
+    return dict(unquote(part).split("=", 1) for part in relative.parent.parts if "=" in part)
+
+
 def source_name(source: Source | list[Source]) -> str:
     """How messages name a source."""
     if isinstance(source, list | tuple):
@@ -56,7 +79,9 @@ def source_name(source: Source | list[Source]) -> str:
         return source_name(source[0]) + more if source else "the input"
     if isinstance(source, str | os.PathLike):
         return "standard input" if source == "-" else os.fspath(source)
-    return "table" if isinstance(source, pa.Table) else str(getattr(source, "name", "upload"))
+    if isinstance(source, pa.Table):
+        return origin_of(source).get("name", "table")
+    return str(getattr(source, "name", "upload"))
 
 
 @contextmanager
@@ -86,7 +111,11 @@ class _Opener:
             try:
                 if isinstance(source, pa.Table):
                     table = source.rename_columns(table_names(source.column_names))
-                    self.files.append(RawFile(name, table))
+                    file, origin = RawFile(name, table), origin_of(source)
+                    file.units, file.sep = origin.get("units", {}), origin.get("sep")
+                    self.files.append(file)
+                elif isinstance(source, FolderFile):
+                    self._add_folder_file(source)
                 elif not isinstance(source, str | os.PathLike):
                     if source.seekable():
                         source.seek(0)
@@ -110,17 +139,18 @@ class _Opener:
             if not found:
                 raise InputError("this folder holds no CSV, Parquet, JSON or Excel file")
             for file in found:
-                keys = dict(
-                    unquote(part).split("=", 1) for part in file.parent.parts if "=" in part
-                )
-                before = len(self.files)
-                self._add_file(str(PurePath(name, file)), path / file)
-                for added in self.files[before:]:
-                    added.folder_keys = {
-                        key: value
-                        for key, value in keys.items()
-                        if key.lower() not in _CALENDAR_KEYS and not is_time_name(key)
-                    }
+                shown = str(PurePath(name, file))
+                self._add_folder_file(FolderFile(shown, path / file, path_keys(file)))
+
+    def _add_folder_file(self, file: FolderFile) -> None:
+        before = len(self.files)
+        self._add_file(file.name, file.path)
+        for added in self.files[before:]:
+            added.folder_keys = {
+                key: value
+                for key, value in file.keys.items()
+                if key.lower() not in _CALENDAR_KEYS and not is_time_name(key)
+            }
 
     def _add_file(self, name: str, path: Path, layers: int = 2) -> None:
         try:

@@ -13,11 +13,10 @@ import zipfile
 import numpy as np
 import openpyxl
 import pandas as pd
-import pyarrow as pa
 import pytest
 
 from gdn import InputError
-from gdn.tables import options, read_table, split_table
+from gdn.tables import options, read_table
 from tests.tables.exports import as_long, assert_same, notes, plant, read, upload
 
 PLANT = plant(72, "2024-03-04")
@@ -182,15 +181,6 @@ def test_absent_sources(tmp_path):
 def test_bad_options(bad):
     with pytest.raises(InputError, match=next(iter(bad.values()))):
         read(PLANT.to_csv(), **bad)
-
-
-def test_split_table(tmp_path):
-    rows = pd.concat([PLANT.assign(asset="p1"), (PLANT + 1).assign(asset="p2")])
-    rows.to_parquet(tmp_path, partition_cols=["asset"])
-    for source in (upload(rows.to_csv()), tmp_path, pa.Table.from_pandas(rows)):
-        parts = split_table(source, "asset")
-        assert list(parts) == ["p1", "p2"]
-        assert_same(read_table(parts["p2"]), PLANT + 1)
 
 
 def test_standard_input_needs_no_heavy_import():
