@@ -42,7 +42,7 @@ class Manifest:
 
     stage: str  # "fit" or "score"
     assets: list[Record] = field(default_factory=list)
-    maintenance: list[list[str]] = field(default_factory=list)
+    maintenance: list[list[str | None]] = field(default_factory=list)
 
     def to_bytes(self) -> bytes:
         header = {"kind": "gdn fleet", "format": FORMAT_VERSION, "written_by": __version__}

@@ -11,7 +11,13 @@ FINISHED = (DONE, UNCHANGED)
 Record = dict[str, Any]  # one row of a summary, as JSON holds it
 
 _COLUMNS = {
-    "fit": {"outcome": "str", "sensors": "Int64", "rows": "Int64", "message": "str"},
+    "fit": {
+        "outcome": "str",
+        "sensors": "Int64",
+        "rows": "Int64",
+        "message": "str",
+        "notes": "str",
+    },
     "score": {
         "outcome": "str",
         "health": "float64",
@@ -22,6 +28,7 @@ _COLUMNS = {
         "rows": "Int64",
         "last_row": "str",
         "message": "str",
+        "notes": "str",
     },
 }
 
@@ -32,7 +39,7 @@ def unfinished(asset: str, outcome: str, message: str) -> Record:
 
 
 def condition(statuses: Counter[str], latest: pd.Series, incidents: pd.DataFrame) -> Record:
-    """An asset's health, from its count of each status, its last row of scores and its incidents."""
+    """An asset's health, from its count of each status, its last scores and its incidents."""
     running = statuses.total() - statuses["off"]
     worst = incidents.sort_values(["open", "peak_score"]).tail(1).to_dict("records")
     return {
@@ -48,7 +55,7 @@ def condition(statuses: Counter[str], latest: pd.Series, incidents: pd.DataFrame
 
 
 def summary_table(stage: str, records: Iterable[Record]) -> pd.DataFrame:
-    """A row for each asset. Scored assets come least healthy first, and those without results last."""
+    """A row for each asset. Open incidents come first, then low health; failures come last."""
     kinds = {"asset": "str", **_COLUMNS[stage]}
     table = pd.DataFrame(list(records), columns=list(kinds)).astype(kinds)
     keys = pd.DataFrame({"unfinished": ~table["outcome"].isin(FINISHED)})

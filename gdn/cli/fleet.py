@@ -1,0 +1,132 @@
+"""Keep one model per asset, on local worker processes or a Dask cluster.
+
+DATA is a table with a column of assets or a partitioned Parquet folder (name the column with
+--by), or a folder with a file or subfolder for each asset. Paths may be URLs such as s3://.
+A second run skips the assets whose data has not changed.
+
+  gdn fleet fit history.csv --by pump --out models
+  gdn fleet score models today.csv --by pump --out results
+  gdn dashboard results
+"""
+
+import argparse
+import shlex
+import sys
+from typing import TYPE_CHECKING, Any
+
+from gdn.cli import modelling
+from gdn.cli.reading import add_reading_arguments, reading_options
+from gdn.cli.score import ALARM_STATUS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FAILED_ASSET_STATUS = 3
+MOST_SHOWN = 15
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    stages = parser.add_subparsers(dest="stage", metavar="STAGE", required=True)
+    epilog = f"The exit status is {FAILED_ASSET_STATUS} if any asset failed."
+    fit = stages.add_parser("fit", help="fit a model for each asset", epilog=epilog)
+    _add_shared_arguments(fit, "the folder of models to write")
+    modelling.add_period_argument(fit, "--exclude", "leave this period out")
+    modelling.add_fitting_arguments(fit)
+    add_reading_arguments(fit)
+
+    score = stages.add_parser("score", help="score and rank the assets", epilog=epilog)
+    score.add_argument("models", metavar="FOLDER", help="a folder from `gdn fleet fit`")
+    _add_shared_arguments(score, "the folder of results to write")
+    score.add_argument(
+        "--sensors", action="store_true", help="add each sensor's score and expected value"
+    )
+    score.add_argument(
+        "--fail-on-alarm",
+        action="store_true",
+        help=f"exit with status {ALARM_STATUS} if any asset has an incident",
+    )
+    modelling.add_period_argument(score, "--maintenance", "mark this period as off")
+    modelling.add_scoring_arguments(score)
+    add_reading_arguments(score)
+
+
+def _add_shared_arguments(parser: argparse.ArgumentParser, out: str) -> None:
+    parser.add_argument("data", metavar="DATA", help="a file or folder")
+    parser.add_argument(
+        "--by",
+        metavar="COLUMN",
+        help="the column or partition key of assets (default: each file or subfolder is one)",
+    )
+    parser.add_argument("--out", required=True, metavar="FOLDER", help=out)
+    parser.add_argument("--force", action="store_true", help="redo unchanged assets too")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--workers", type=int, metavar="N", help="local processes (one a core)")
+    where.add_argument("--scheduler", metavar="ADDRESS", help="use this Dask cluster instead")
+
+
+def run(args: argparse.Namespace) -> int:
+    from gdn import fleet
+
+    shared: dict[str, Any] = {
+        "by": args.by,
+        "settings": modelling.detector_keywords(args),
+        "reading": reading_options(args),
+        "client": args.scheduler,
+        "workers": args.workers,
+        "force": args.force,
+    }
+    alarmed = False
+    if args.stage == "fit":
+        exclude = modelling.read_period_arguments(args.exclude, args)
+        summary = fleet.fit_fleet(args.data, args.out, exclude=exclude, **shared)
+        by = f" --by {shlex.quote(args.by)}" if args.by else ""
+        following = f"gdn fleet score {shlex.quote(args.out)} NEW_DATA{by} --out results"
+    else:
+        periods = modelling.read_period_arguments(args.maintenance, args)
+        summary = fleet.score_fleet(
+            args.models, args.data, args.out, maintenance=periods, sensors=args.sensors, **shared
+        )
+        _print_ranking(summary)
+        following = f"gdn dashboard {shlex.quote(args.out)}"
+        alarmed = args.fail_on_alarm and summary["incidents"].sum() > 0
+    failed = summary["outcome"] == "failed"
+    _print_remarks("Note on", summary["notes"])
+    _print_remarks("Absent:", summary["message"][summary["outcome"] == "absent"])
+    _print_remarks("Failed:", summary["message"][failed])
+    counts = ", ".join(f"{n:,} {word}" for word, n in summary["outcome"].value_counts().items())
+    print(f"Assets: {counts}. All are listed in summary.csv in {args.out}.")
+    if not failed.all():
+        print(f"Next: {following}")
+    return FAILED_ASSET_STATUS if failed.any() else ALARM_STATUS if alarmed else 0
+
+
+def _print_ranking(summary: "pd.DataFrame") -> None:
+    scored = summary[summary["rows"].notna()]
+    rows = [("asset", "health", "status", "open", "incidents", "look at")]
+    for asset, row in scored.head(MOST_SHOWN).fillna({"top_sensor": ""}).iterrows():
+        health = f"{row['health']:.1f}%".replace("nan%", "-")
+        counts = str(row["open_incidents"]), str(row["incidents"])
+        rows.append((_plain(asset), health, row["status"], *counts, _plain(row["top_sensor"])))
+    width = max(len(row[0]) for row in rows)
+    for row in rows if len(scored) else ():
+        print(
+            "{0:<{width}}  {1:>6}  {2:<7}  {3:>4}  {4:>9}  {5}".format(*row, width=width).rstrip()
+        )
+    if len(scored) > MOST_SHOWN:
+        print(f"and {len(scored) - MOST_SHOWN:,} more")
+
+
+def _print_remarks(title: str, remarks: "pd.Series") -> None:
+    """Each different remark once, with the assets that it is about."""
+    from gdn.tables.raw import listing
+
+    groups = list(remarks.groupby(remarks.to_numpy(), sort=False))
+    for remark, about in groups[:MOST_SHOWN]:
+        print(_plain(f"{title} {listing(list(about.index))}: {remark}"), file=sys.stderr)
+    if len(groups) > MOST_SHOWN:
+        print(f"and {len(groups) - MOST_SHOWN:,} more of these", file=sys.stderr)
+
+
+def _plain(text: object) -> str:
+    """Users' text without the characters that steer a terminal."""
+    return "".join(c if c.isprintable() else " " for c in str(text))
