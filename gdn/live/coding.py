@@ -1,5 +1,6 @@
 """Frames to the plain numbers that the monitor works on and stores, and back."""
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,13 +11,20 @@ import pandas as pd
 
 from gdn.errors import InputError
 from gdn.tables.dates import from_microseconds
-from gdn.tables.time_axis import microseconds
+from gdn.tables.time_axis import microseconds, parse_duration
 
 if TYPE_CHECKING:
     from gdn.detector import Detector
 
 MOST_WORDS = 200  # for one sensor; further ones all become OTHER_WORD
 OTHER_WORD = "(other)"
+
+
+def parse_span(text: str | None) -> pd.Timedelta | int | None:
+    """A duration such as "90d", or a number of rows."""
+    if text is None:
+        return None
+    return int(text) if text.isdecimal() and int(text) > 0 else parse_duration(text)
 
 
 @dataclass(frozen=True)
@@ -45,11 +53,18 @@ class Axis:
             return pd.Index(numbers)
         return from_microseconds(numbers, self.zone).rename(self.name)
 
-    def label(self, value: Any) -> int:
-        """The integer for a time or a row number. A time without a zone is in the feed's."""
+    def label(self, value: Any, *, last: bool = False) -> int:
+        """The integer for a time or a row number. A time without a zone is in the feed's.
+
+        Text must put the year first; with `last`, a date stands for the end of its day.
+        """
         try:
             if not self.timed:
                 return int(value)
+            if isinstance(value, str) and not re.match(r"\s*\d{4}-", value):
+                raise ValueError("only year-first dates cannot be misread")
+            if last and isinstance(value, str) and ":" not in value:
+                value = pd.Period(value).end_time.floor("us")
             time = pd.DatetimeIndex([pd.Timestamp(value)])
         except (TypeError, ValueError):
             form = "a time such as 2024-03-01 14:00" if self.timed else "a row number"

@@ -52,7 +52,7 @@ CREATE INDEX feedback_by_incident ON feedback (incident);
 CREATE INDEX waiting_feedback ON feedback (id) WHERE action = 'accept' AND row IS NULL;
 CREATE TABLE alerts (
     id INTEGER PRIMARY KEY AUTOINCREMENT, payload TEXT NOT NULL,
-    attempts INTEGER NOT NULL DEFAULT 0, rejected INTEGER NOT NULL DEFAULT 0);
+    rejected INTEGER NOT NULL DEFAULT 0);
 INSERT INTO facts VALUES ('id', json_quote(lower(hex(randomblob(8)))));
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};

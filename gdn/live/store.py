@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import time
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +24,7 @@ ACTIONS = ("acknowledge", "confirm", "false_alarm", "note", "accept")
 VERDICTS = {"confirm": "confirmed", "false_alarm": "false_alarm", "accept": "accepted"}
 LONGEST_NOTE = 10_000
 REFUSED = -1  # the row of an acceptance whose incident had closed before the monitor saw it
+SKIP_REASONS = ("late", "repeated", "malformed")
 PIECE_ROWS = 32_768
 
 Names = Sequence[Hashable] | None
@@ -38,6 +39,7 @@ class Status:
     rows: int  # ever scored
     last_data: pd.Timestamp | None
     last_active: pd.Timestamp | None
+    open: int  # incidents
     silent: bool
     skipped: dict[str, int]  # late, repeated and malformed readings
     alerts_waiting: int
@@ -78,8 +80,9 @@ class Store:
 
     def status(self) -> Status:
         with transaction(self.path) as db:
-            silent, waiting, model, feedback = db.execute(
-                "SELECT (SELECT count(*) FROM incidents WHERE open AND stream_id IS NULL),"
+            still_open, silent, waiting, model, feedback = db.execute(
+                "SELECT (SELECT count(*) FROM incidents WHERE open),"
+                " (SELECT count(*) FROM incidents WHERE open AND stream_id IS NULL),"
                 " (SELECT count(*) FROM alerts WHERE NOT rejected),"
                 " (SELECT fingerprint FROM models ORDER BY id DESC),"
                 " (SELECT coalesce(max(id), 0) FROM feedback)"
@@ -94,6 +97,7 @@ class Store:
                 rows=read_fact(db, "rows", 0),
                 last_data=last_data,
                 last_active=last_active,
+                open=still_open,
                 silent=bool(silent),
                 skipped=read_fact(db, "skipped", {}),
                 alerts_waiting=waiting,
@@ -109,6 +113,12 @@ class Store:
                 " (SELECT max(last_label) FROM blocks)"
             ).fetchone()
             return None if ends[0] is None else tuple(_axis(db).index(ends).tolist())
+
+    def labels(self) -> pd.Series:
+        """Each stored row's time, by the row's number since the store began."""
+        with transaction(self.path) as db:
+            rows, end = Range(db), read_fact(db, "rows", 0)
+        return pd.Series(rows.axis.index(rows.labels), pd.RangeIndex(end - len(rows.labels), end))
 
     def scores(self, start: Any = None, end: Any = None) -> pd.DataFrame:
         """score, threshold, status and top_sensor for each row."""
@@ -212,13 +222,21 @@ class Store:
             return Range(db, _bounds(db, start, end)).by_sensor(name, sensors)
 
 
+def describe_skipped(counts: Mapping[str, int]) -> str:
+    """Such as "2 late and 1 malformed readings"."""
+    parts = [f"{counts[reason]:,} {reason}" for reason in SKIP_REASONS if counts.get(reason)]
+    listed = " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+    return f"{listed} reading{'s' * (sum(counts.values()) != 1)}"
+
+
 def _axis(db: sqlite3.Connection) -> Axis:
     return Axis(**read_fact(db, "axis", {}))
 
 
 def _bounds(db: sqlite3.Connection, start: Any, end: Any) -> Bounds:
     axis = _axis(db)
-    return FIRST if start is None else axis.label(start), LAST if end is None else axis.label(end)
+    first = FIRST if start is None else axis.label(start)
+    return first, LAST if end is None else axis.label(end, last=True)
 
 
 def _query(db: sqlite3.Connection, sql: str, values: Sequence[Any] = ()) -> pd.DataFrame:

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gdn.detector import Detector
+from gdn.errors import InputError
 from gdn.files import PathLike, check_outputs
 from gdn.live import blocks, lock
 from gdn.live.coding import Axis, Sensors
@@ -141,11 +143,18 @@ class Writer:
     def queue_alert(self, payload: dict[str, Any]) -> None:
         self._db.execute("INSERT INTO alerts (payload) VALUES (?)", [json.dumps(payload)])
 
-    def forget_before(self, label: int) -> None:
-        """Delete the blocks and closed incidents that end before `label`."""
-        if self._db.execute("DELETE FROM blocks WHERE last_label < ?", [label]).rowcount:
+    def keep_only(self, span: pd.Timedelta | int, latest: int) -> None:
+        """Delete whole blocks, and their closed incidents, more than `span` before `latest`."""
+        if isinstance(span, int):
+            old, limit = "first_row < ?1 AND first_row + rows <= ?1", self.get("rows") - span
+        elif self.get("axis")["timed"]:
+            old, limit = "last_label < ?", latest - span // pd.Timedelta(1, "us")
+        else:
+            raise InputError("the feed has no times, so give --keep as a number of rows")
+        if self._db.execute(f"DELETE FROM blocks WHERE {old}", [limit]).rowcount:
             self._db.execute(
-                'DELETE FROM incidents WHERE NOT open AND "end" < (SELECT min(first_label) FROM blocks)'
+                "DELETE FROM incidents WHERE NOT open"
+                ' AND "end" < (SELECT first_label FROM blocks ORDER BY first_row)'
             )
 
     def axis(self) -> Axis | None:

@@ -1,0 +1,63 @@
+"""Write the scores held in a monitor's store, in the form of `gdn score`.
+
+The monitor may be running. Outputs are CSV, Parquet or JSON lines by their extension.
+
+  gdn export monitor.db --out scores.csv --incidents incidents.csv
+  gdn export monitor.db --out march.parquet --sensors --start 2025-03-01 --end 2025-03-31
+"""
+
+import argparse
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from gdn.files import check_outputs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("store", metavar="STORE", help="a file from `gdn watch`")
+    parser.add_argument("--out", required=True, metavar="FILE", help="the scores to write")
+    parser.add_argument("--incidents", metavar="FILE", help="also the incidents, with feedback")
+    parser.add_argument("--readings", metavar="FILE", help="also the readings that were scored")
+    parser.add_argument(
+        "--sensors", action="store_true", help="add each sensor's score and expected value"
+    )
+    parser.add_argument("--start", metavar="TIME", help="the first time or row to write")
+    parser.add_argument("--end", metavar="TIME", help="the last; a date includes its whole day")
+
+
+def run(args: argparse.Namespace) -> None:
+    outputs = [path for path in (args.out, args.incidents, args.readings) if path]
+    check_outputs(outputs, [args.store])
+    from functools import partial
+
+    from gdn.live import Store
+    from gdn.tables.raw import counted
+    from gdn.tables.writing import check_extension, write_table
+
+    for path in outputs:
+        check_extension(path)
+    store = Store(args.store)
+    pieces = list(store.pieces(args.start, args.end)) or [(args.start, args.end)]
+    rows = _write(args.out, partial(store.table, sensors=args.sensors), pieces)
+    if args.readings:
+        _write(args.readings, store.readings, pieces)
+    if args.incidents:
+        write_table(store.incidents(args.start, args.end), args.incidents, index=False)
+    print(f"Wrote {counted(rows, 'row')} to {', '.join(outputs)}.")
+
+
+def _write(
+    path: str, read: Callable[[Any, Any], "pd.DataFrame"], pieces: list[tuple[Any, Any]]
+) -> int:
+    from gdn.tables.writing import table_writer
+
+    rows = 0
+    with table_writer(path) as writer:
+        for start, end in pieces:
+            table = read(start, end)
+            writer.write(table)
+            rows += len(table)
+    return rows

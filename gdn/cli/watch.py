@@ -1,0 +1,165 @@
+"""Score readings as they arrive, keep them in a store, and alert on incidents.
+
+SOURCE is a growing CSV or JSON lines file, a folder that files drop into, - for JSON lines on
+standard input, or mqtt://HOST[:PORT]/TOPIC (or mqtts://). A restart goes on where it stopped.
+
+  gdn watch plant.gdn feed.csv --store monitor.db
+  gdn watch plant.gdn exports/ --store monitor.db --once
+  gdn watch plant.gdn 'mqtt://broker/plant/#' --store monitor.db --metrics-port 9464
+
+environment:
+  GDN_WEBHOOK_URL                        as --webhook, but out of sight of other users
+  GDN_MQTT_USERNAME, GDN_MQTT_PASSWORD   the broker's login
+  GDN_MQTT_CA_FILE                       a private authority's certificate, for mqtts://
+"""
+
+import argparse
+import logging
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gdn.cli import modelling
+from gdn.cli.reading import add_reading_arguments, reading_options
+from gdn.errors import InputError
+from gdn.files import check_outputs
+
+if TYPE_CHECKING:
+    from gdn.live.sources import Source
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a file from `gdn fit`")
+    parser.add_argument("source", metavar="SOURCE", help="a file, a folder, - or an MQTT address")
+    parser.add_argument("--store", required=True, metavar="FILE", help="made if it does not exist")
+    parser.add_argument("--once", action="store_true", help="handle what is there, then exit")
+    parser.add_argument(
+        "--webhook", metavar="URL", help="post each incident as it opens and closes"
+    )
+    parser.add_argument(
+        "--silence",
+        metavar="DURATION",
+        help="open an incident after this long without data (default: 10 steps, at least 1min)",
+    )
+    parser.add_argument(
+        "--keep", metavar="SPAN", help="delete history older than 90d, say, or a number of rows"
+    )
+    parser.add_argument(
+        "--switch-model", action="store_true", help="move the store to this model, with its history"
+    )
+    parser.add_argument("--metrics-port", type=int, metavar="N", help="serve Prometheus metrics")
+    parser.add_argument(
+        "--metrics-host", default="127.0.0.1", metavar="ADDRESS", help="(default: 127.0.0.1)"
+    )
+    modelling.add_scoring_arguments(parser)
+    add_reading_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    is_path = args.source != "-" and "://" not in args.source
+    # A store beside the dropped files is safe, since it is never taken for one of them.
+    is_file = is_path and not Path(args.source).is_dir()
+    check_outputs([args.store], [args.model, args.source if is_file else None])
+    from gdn.detector import Detector
+    from gdn.live.coding import parse_span
+    from gdn.live.monitor import Monitor, Settings
+    from gdn.live.store import Store, describe_skipped
+    from gdn.tables.options import Options
+    from gdn.tables.raw import counted
+    from gdn.tables.time_axis import parse_duration
+
+    options = reading_options(args)
+    checked = Options.checked(options)
+    options.pop("step", None)
+    settings = Settings(
+        step=checked.step,
+        hold=checked.hold,
+        silence=args.silence and parse_duration(args.silence),
+        keep=parse_span(args.keep),
+        webhook=args.webhook or os.environ.get("GDN_WEBHOOK_URL"),
+        switch_model=args.switch_model,
+    )
+    source = _source(args, options)
+    detector = Detector.load(args.model, device=args.device)
+    detector.set_params(**modelling.detector_keywords(args))
+    with _logging() as log, _stop_on_signal() as stop, ExitStack() as stack:
+        monitor = stack.enter_context(Monitor(detector, source, args.store, settings))
+        if args.metrics_port is not None:
+            from gdn.live.metrics import serving
+
+            port = stack.enter_context(
+                serving(Store(args.store), args.metrics_port, args.metrics_host)
+            )
+            log.info("metrics are at http://%s:%d/metrics", args.metrics_host, port)
+        if not args.once:
+            log.info("watching %s; see it with: gdn dashboard --store %s", source.name, args.store)
+        monitor.run(once=args.once, stop=stop)
+    status = Store(args.store).status()
+    print(
+        f"Scored {counted(monitor.scored, 'row')} into {args.store}"
+        + (f"; skipped {describe_skipped(monitor.skipped)}" if monitor.skipped else "")
+        + (f"; {counted(status.open, 'incident')} open" if status.open else "")
+        + (f"; {counted(status.alerts_waiting, 'alert')} queued" if status.alerts_waiting else "")
+        + "."
+    )
+
+
+def _source(args: argparse.Namespace, options: dict[str, Any]) -> "Source":
+    from gdn.live.folder import FolderSource
+    from gdn.live.pipe import PipeSource
+    from gdn.live.tail import FileSource
+
+    scheme, is_address, _ = args.source.partition("://")
+    if is_address:
+        if scheme.lower() not in ("mqtt", "mqtts"):
+            raise InputError(f"cannot watch {scheme}:// addresses, only mqtt:// and mqtts://")
+        from gdn.live.mqtt import MqttSource
+
+        return MqttSource(args.source, patient=not args.once, **options)
+    if args.source == "-":
+        return PipeSource(**options)
+    path = Path(args.source)
+    if path.is_dir():
+        return FolderSource(path, **options)
+    if not (path.exists() or Path(args.store).exists()):
+        raise InputError(f"{path}: no such file or folder")
+    return FileSource(path, **options)
+
+
+class _OneLine(logging.Formatter):
+    """Keeps a feed's text from forging lines or steering the terminal."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return "".join(c if c.isprintable() else " " for c in super().format(record))
+
+
+@contextmanager
+def _logging() -> Iterator[logging.Logger]:
+    log, handler = logging.getLogger("gdn.live"), logging.StreamHandler()
+    handler.setFormatter(_OneLine("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield log
+    finally:
+        log.removeHandler(handler)
+
+
+@contextmanager
+def _stop_on_signal() -> Iterator[threading.Event]:
+    """Ctrl-C and SIGTERM end the monitor after the commit in hand."""
+    stop = threading.Event()
+    # On a thread, because the interrupted code may hold the event's own lock.
+    before = {
+        number: signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,244 @@
+"""The monitor: poll a source, score what is new, and commit it all together."""
+
+import threading
+import time
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+
+import pandas as pd
+
+from gdn.detector import Detector
+from gdn.errors import InputError
+from gdn.files import PathLike
+from gdn.live.aligner import Rows
+from gdn.live.coding import Axis, Sensors
+from gdn.live.incidents import IncidentLog
+from gdn.live.intake import Intake
+from gdn.live.sources import Context, Delivery, FrameSource, Source, log
+from gdn.live.store import REFUSED, describe_skipped
+from gdn.live.webhook import TIMEOUT_SECONDS, Webhook, check_address
+from gdn.live.writer import Writer
+from gdn.tables.time_axis import GAP_STEPS, describe_duration
+
+POLL_SECONDS = 0.1
+SETTLE_SECONDS = 5.0  # a row that lacks sensors waits this long for them
+REPORT_SECONDS = 60.0  # between two lines about skipped readings
+SHORTEST_SILENCE, SILENCE_WITHOUT_STEP = 60.0, 600.0
+LONGEST_PAUSE = 86_400.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `gdn watch`."""
+
+    step: pd.Timedelta | None = None  # for a model that has none
+    hold: pd.Timedelta | None = None
+    silence: pd.Timedelta | None = None
+    keep: pd.Timedelta | int | None = None
+    webhook: str | None = None
+    switch_model: bool = False
+
+
+class Monitor:
+    """Holds the store until it is closed. After any error, make a new one to go on."""
+
+    def __init__(
+        self, detector: Detector, source: Source, store: PathLike, settings: Settings | None = None
+    ) -> None:
+        self._detector, self._source = detector, source
+        self._settings = settings = settings or Settings()
+        self._step = detector.step_ or settings.step
+        if settings.step not in (None, self._step):
+            step = describe_duration(self._step)
+            raise InputError(f"the model's step is {step}; leave out --step")
+        if settings.webhook:
+            check_address(settings.webhook)
+        self.scored = 0
+        self._webhook: Webhook | None = None
+        with ExitStack() as opened:
+            writer = self._writer = Writer(store)
+            opened.callback(writer.close)
+            self._incidents = IncidentLog(writer, source.name, alerting=bool(settings.webhook))
+            with writer.commit():
+                self._take_over()
+                context = Context(
+                    self._sensors.keys, writer.positions(), writer.get("id"), self._step is not None
+                )
+                opened.callback(source.close)
+                source.open(context)
+                writer.set(source=source.name, since=writer.get("since", time.time()))
+            self._incidents.announce()
+            if settings.webhook:
+                self._webhook = Webhook(writer.path, settings.webhook)
+                opened.callback(self._webhook.close, TIMEOUT_SECONDS)
+            self._opened = opened.pop_all()
+        self._skipped_before = self._reported = self._intake.skipped.copy()
+        self._reported_at, self._heard_at = -REPORT_SECONDS, time.monotonic()
+
+    def __enter__(self) -> "Monitor":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._opened.close()
+
+    @property
+    def skipped(self) -> Counter[str]:
+        """The late, repeated and malformed readings of this run."""
+        return self._intake.skipped - self._skipped_before
+
+    def run(self, *, once: bool = False, stop: threading.Event | None = None) -> None:
+        """Go on until `stop` is set or the source ends; with `once`, until it has nothing new."""
+        stop, source = stop or threading.Event(), self._source
+        while not stop.is_set():
+            if self.poll():
+                continue
+            if source.ended or (once and not source.busy):
+                self._wind_up()
+                break
+            self._mind_the_clock(time.monotonic() - self._heard_at)
+            stop.wait(POLL_SECONDS)
+        self._report(force=True)
+
+    def poll(self) -> bool:
+        """Handle one delivery and any acceptances; False if there was nothing to do."""
+        delivery = self._source.poll()
+        if delivery is None and not self._writer.acceptances():
+            return False
+        self._commit(delivery or Delivery())
+        self._source.committed()
+        return True
+
+    def _take_over(self) -> None:
+        """Go on with the store's model, or move to the new one."""
+        writer, detector = self._writer, self._detector
+        old, stored = writer.model() or (None, Sensors.of(detector))
+        same = old is not None and old.fingerprint_ == detector.fingerprint_
+        if old is not None and not same and writer.axis():
+            if not self._settings.switch_model:
+                raise InputError(
+                    f"{writer.path} was scored with the model {old.fingerprint_}, and this is "
+                    f"{detector.fingerprint_}; add --switch-model to move to it, with the history"
+                )
+            if old.step_ != detector.step_:
+                raise InputError(f"{writer.path}: this model has another step; name a new store")
+        self._sensors = stored if same else Sensors.of(detector)
+        self._stream = detector.stream(writer.get("stream_state") if same else None)
+        if old is None or not same or _alarm_settings(old) != _alarm_settings(detector):
+            writer.add_model(detector, self._sensors)
+        self._intake = Intake(
+            writer, self._source, detector, self._sensors, self._step, self._settings.hold
+        )
+        if not same and writer.axis():
+            self._intake.aligner.recode(stored, self._sensors)
+            self._incidents.close_scored()
+        self._coding: dict[str, object] = {}
+        self._save()
+
+    def _commit(self, delivery: Delivery, flush: bool = False) -> None:
+        writer, intake = self._writer, self._intake
+        with writer.commit():
+            self._accept()
+            newest = intake.aligner.newest
+            for rows in intake.take(delivery):
+                latest = intake.aligner.newest
+                if latest is not None and latest != newest:
+                    self._heard_at = time.monotonic()
+                    writer.set(last_data=time.time())
+                    self._incidents.hear(int(rows.labels[0]) if len(rows.labels) else latest)
+                self._score(rows)
+            if flush:
+                self._score(intake.aligner.flush())
+            writer.move(delivery.positions)
+            self._save()
+        self._announce()
+
+    def _save(self) -> None:
+        self._intake.save()
+        self._writer.set(stream_state=self._stream.state())
+        if self._coding != (coding := asdict(self._sensors)):
+            self._writer.save_sensors(self._sensors)
+            self._coding = coding
+
+    def _announce(self) -> None:
+        if self._incidents.announce() and self._webhook is not None:
+            self._webhook.wake()
+        self._report()
+
+    def _frame(self, rows: Rows) -> pd.DataFrame:
+        return self._sensors.decode(rows.values, (self._intake.axis or Axis()).index(rows.labels))
+
+    def _score(self, rows: Rows) -> None:
+        if not len(rows.labels):
+            return
+        result = self._stream.update(self._frame(rows))
+        self._writer.add_rows(rows.labels, rows.values, result)
+        self._incidents.record(result.incidents)
+        self.scored += len(rows.labels)
+        if self._settings.keep is not None:
+            self._writer.keep_only(self._settings.keep, int(rows.labels[-1]))
+
+    def _accept(self) -> None:
+        """Apply the operator's acceptances, each before the next row and recorded at it."""
+        for request, number in self._writer.acceptances():
+            if number is None or number not in self._incidents.open:
+                self._writer.settle(
+                    request, REFUSED if number is None else self._writer.get("rows")
+                )
+                continue
+            self._stream.accept(number)
+            self._writer.settle(request, self._writer.get("rows"))
+            self._incidents.record(
+                self._stream.update(self._frame(self._intake.aligner.nothing)).incidents
+            )
+
+    def _wind_up(self) -> None:
+        """Score the row that waits, unless a later run may yet add to it."""
+        aligner, ended = self._intake.aligner, self._source.ended
+        if aligner.unfinished == 0 and (ended or aligner.is_whole):
+            self._commit(Delivery(), flush=True)
+        if not ended:
+            self._mind_the_clock(
+                time.time() - self._writer.get("last_data", self._writer.get("since"))
+            )
+
+    def _mind_the_clock(self, idle: float) -> None:
+        """Act on `idle` seconds without a new reading."""
+        aligner, limit = self._intake.aligner, self._silence()
+        if aligner.unfinished is not None and idle >= self._patience(aligner.unfinished):
+            self._commit(Delivery(), flush=True)
+        if idle >= limit and not self._incidents.is_silent:
+            with self._writer.commit():
+                self._incidents.fall_silent(aligner.newest, idle)
+            self._announce()
+
+    def _patience(self, unfinished: float) -> float:
+        """How long a row waits for more. Files come in bursts, which may end within a row."""
+        if self._source.rereadable and (unfinished or not self._intake.aligner.is_whole):
+            return self._silence()
+        return unfinished + SETTLE_SECONDS
+
+    def _silence(self) -> float:
+        if self._settings.silence is not None:
+            return self._settings.silence.total_seconds()
+        usual = (
+            SILENCE_WITHOUT_STEP if self._step is None else GAP_STEPS * self._step.total_seconds()
+        )
+        return max(usual, SHORTEST_SILENCE, 2 * min(self._source.pause, LONGEST_PAUSE))
+
+    def _report(self, force: bool = False) -> None:
+        fresh = self._intake.skipped - self._reported
+        if fresh and (force or time.monotonic() - self._reported_at >= REPORT_SECONDS):
+            why = f" ({self._intake.problem})" if fresh["malformed"] else ""
+            log.warning("skipped %s%s", describe_skipped(fresh), why)
+            self._reported, self._reported_at = self._intake.skipped.copy(), time.monotonic()
+
+
+def record(detector: Detector, frame: pd.DataFrame, store: PathLike) -> None:
+    """Score the rows of `frame` into a store, after those that it already holds."""
+    with Monitor(detector, FrameSource([frame]), store) as monitor:
+        monitor.run()
+
+
+def _alarm_settings(detector: Detector) -> tuple[object, ...]:
+    return detector.threshold_, detector.off_when, detector.sensor_info_["role"].tolist()
