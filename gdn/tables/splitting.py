@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from gdn.errors import InputError
 from gdn.tables import options as limits
-from gdn.tables.cells import as_text
+from gdn.tables.cells import as_text, clean_text
 from gdn.tables.header import NoRows
 from gdn.tables.long import group_rows
 from gdn.tables.raw import RawFile, column_of, find_column, naming
@@ -59,6 +59,14 @@ def _large_blocks(file: RawFile, by: str) -> Iterator[pa.Table]:
         yield pa.concat_tables(held)
 
 
+def _are_headers(rows: pa.Table) -> bool:
+    """Whether these rows only repeat the names of the columns, as joined files do."""
+    cells = {
+        name: as_text(column_of(rows, name)).unique().to_pylist() for name in rows.column_names
+    }
+    return any([clean_text(cell or "") for cell in seen] == [name] for name, seen in cells.items())
+
+
 def _split(block: pa.Table, key: str) -> Iterator[tuple[str, pa.Table]]:
     if len(as_text(column_of(block, key)).unique()) > limits.MAX_COLUMNS:
         raise InputError(
@@ -71,7 +79,8 @@ def _split(block: pa.Table, key: str) -> Iterator[tuple[str, pa.Table]]:
     unnamed = sum(filled, np.zeros(len(block), int)) > 1
     for rows in groups.values():
         unnamed[rows] = False
-    groups.pop(key, None)  # a repeated header
+    if key in groups and _are_headers(readings.take(groups[key])):
+        del groups[key]
     if unnamed.any():
         groups[NO_ASSET] = np.flatnonzero(unnamed)
     if groups:

@@ -54,6 +54,10 @@ def test_rows_without_an_asset_are_kept_apart():
     assert rows == {"a": 2, splitting.NO_ASSET: 1}
 
 
+def test_an_asset_may_have_the_name_of_its_column():
+    assert list(split(upload("time,asset,x\n2024-01-01,asset,1\n"))) == ["asset"]
+
+
 def test_too_many_assets(monkeypatch):
     monkeypatch.setattr(options, "MAX_COLUMNS", 20)
     with pytest.raises(InputError, match="over 20 different values"):

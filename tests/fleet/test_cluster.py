@@ -1,0 +1,56 @@
+import os
+import socket
+
+import dask
+import psutil
+import pytest
+
+from gdn import InputError
+from gdn.fleet import Fleet, fit_fleet
+from gdn.fleet.cluster import Failure, connected, run_tasks
+from tests.fleet.crashes import Crashes
+from tests.fleet.plants import PUMPS, QUICK, write_files
+
+
+def test_two_worker_processes_listen_only_on_loopback(client):
+    workers = set(client.run(os.getpid).values())
+    assert len(workers - {os.getpid()}) == 2
+    processes = map(psutil.Process, {os.getpid(), *workers})
+    sockets = [one for process in processes for one in process.net_connections()]
+    assert {one.laddr.ip for one in sockets if one.status == "LISTEN"} == {"127.0.0.1"}
+
+
+def test_any_exception_is_the_failure_of_its_task_alone(client, monkeypatch):
+    monkeypatch.setattr("gdn.fleet.cluster.TASKS_IN_FLIGHT", 2)
+    results = dict(run_tasks(client, divmod, {n: (6, n) for n in range(5)}))
+    assert results.pop(0) == Failure("ZeroDivisionError: integer division or modulo by zero")
+    assert results == {n: divmod(6, n) for n in range(1, 5)}
+
+
+def test_killed_workers_lose_nothing(client, tmp_path):
+    data = write_files(tmp_path / "data", [*PUMPS, "deadly"])
+    client.register_plugin(Crashes(tmp_path / "crashed"), name="crashes")
+    summary = fit_fleet(data, tmp_path / "m", settings=QUICK, client=client)
+    client.wait_for_workers(2)
+    client.unregister_worker_plugin("crashes")
+    assert (tmp_path / "crashed").exists()
+    assert list(summary.index[summary["outcome"] == "failed"]) == ["deadly"]
+    assert "worker died" in summary.loc["deadly", "message"]
+    assert Fleet(tmp_path / "m").assets == list(PUMPS)
+
+
+def test_a_local_cluster_starts_and_leaves_nothing_behind(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "gone.csv").symlink_to(tmp_path / "nothing")
+    summary = fit_fleet(tmp_path / "data", tmp_path / "m")
+    assert "No such file" in summary.loc["gone", "message"]
+    assert os.environ["OMP_NUM_THREADS"] == "2"
+
+
+def test_a_scheduler_that_does_not_answer():
+    with socket.socket() as closed, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(InputError, match="cannot reach a Dask"), connected(address, None):
+            pass
