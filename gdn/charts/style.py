@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from typing import Any
+from unicodedata import east_asian_width
 
 import plotly.graph_objects as go
 
@@ -26,11 +27,22 @@ def literal(text: object) -> str:
 def label(name: object, length: int = LABEL_LENGTH) -> str:
     """`literal`, shortened in the middle, since tags differ at both ends."""
     text = str(name)
-    if sum(2 if ord(letter) >= 0x1100 else 1 for letter in text) > length:
-        keep = length - 1 if text.isascii() else length // 2
-        if keep < len(text):
-            text = f"{text[: keep // 3]}…{text[keep // 3 - keep :]}"
+    if _width(text) > length:
+        keep = length * len(text) // _width(text) - 1
+        text = f"{text[: keep // 3]}…{text[keep // 3 - keep :]}"
     return literal(text)
+
+
+def label_pixels(names: Iterable[object]) -> int:
+    """About how wide the longest `label` is."""
+    return (
+        round(6.2 * min(max((_width(str(name)) for name in names), default=0), LABEL_LENGTH)) + 10
+    )
+
+
+def _width(text: str) -> int:
+    """In narrow letters; East Asian ones take the room of two."""
+    return sum(2 if east_asian_width(letter) in "WF" else 1 for letter in text)
 
 
 def faded(colour: str, opacity: float) -> str:
@@ -50,6 +62,8 @@ def name_axis(names: Iterable[object]) -> dict[str, Any]:
         "tickvals": list(range(len(full))),
         "ticktext": [label(name) for name in names],
         "tickfont": {"size": 12},
+        "ticks": "",
+        "ticklabelstandoff": 6,
         "showgrid": False,
         "fixedrange": True,
     }

@@ -1,0 +1,72 @@
+"""The one interface that pages read."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, Literal
+
+import pandas as pd
+
+from gdn import Detector
+from gdn.app.sources.memo import Memo
+
+Part = Literal["readings", "expected", "sensor_scores"]
+Names = Sequence[Hashable] | None
+
+
+class Source(ABC):
+    """A detector, and its results and readings for any range.
+
+    `start` and `end` are inclusive times or row numbers, and tables have a `Result`'s form.
+    """
+
+    name: str
+    notes: Sequence[str] = ()
+
+    def __init__(self, name: str) -> None:
+        self.name, self.memo = name, Memo(48)
+
+    @property
+    @abstractmethod
+    def detector(self) -> Detector: ...
+
+    @property
+    def revision(self) -> Hashable:
+        """Changes whenever the rows or incidents do."""
+        return None
+
+    @abstractmethod
+    def span(self) -> tuple[Any, Any] | None:
+        """The first and last labels, or None if there are no rows."""
+
+    @abstractmethod
+    def incidents(self) -> pd.DataFrame: ...
+
+    @abstractmethod
+    def scores(self, start: Any, end: Any) -> pd.DataFrame: ...
+
+    @abstractmethod
+    def table(self, part: Part, start: Any, end: Any, sensors: Names = None) -> pd.DataFrame:
+        """Numbers, with a column for each of `sensors` or for all."""
+
+    def peaks(self, start: Any, end: Any) -> pd.DataFrame:
+        """The sensor scores, which over a long range may be thinned to their extremes."""
+        return self.table("sensor_scores", start, end)
+
+    @abstractmethod
+    def attention(self, start: Any, end: Any, count: int, **options: Any) -> pd.DataFrame:
+        """`Detector.attention` with these options, at up to `count` evenly spaced rows."""
+
+    def suspicion(self, start: Any, end: Any) -> pd.Series:
+        """How suspect each sensor is in a period."""
+        return (self.peaks(start, end) ** 2).mean().fillna(0) ** 0.5
+
+    def pieces(self) -> Iterator[tuple[Any, Any]]:
+        """All rows, as ranges that fit in memory."""
+        yield from filter(None, [self.span()])
+
+    def rows(self, count: float) -> Any:
+        """The distance between labels that is `count` rows in the model's history."""
+        span = self.span()
+        if span is None or not isinstance(span[0], pd.Timestamp):
+            return round(count)
+        return round(count) * (self.detector.step_ or (span[1] - span[0]) / 1000)

@@ -1,0 +1,86 @@
+"""A table that was scored in memory."""
+
+import copy
+import warnings
+from typing import Any
+
+import pandas as pd
+
+from gdn import Detector
+from gdn.app.sources.base import Names, Part, Source
+from gdn.app.sources.memo import Memo
+from gdn.pipeline.timeline import locate_period
+from gdn.result import Result
+
+
+class FileSource(Source):
+    """A `Result`, or a model alone. `data` is the table as read, and `history` the training one."""
+
+    def __init__(
+        self,
+        name: str,
+        detector: Detector,
+        result: Result | None = None,
+        data: pd.DataFrame | None = None,
+        history: pd.DataFrame | None = None,
+    ) -> None:
+        super().__init__(name)
+        self._detector, self._sensitivities = detector, Memo(6)
+        self.result, self.data, self.history = result, data, history
+        self.notes = result.notes if result else ()
+
+    @property
+    def detector(self) -> Detector:
+        return self._detector
+
+    def with_sensitivity(self, false_alarm_every: str) -> "FileSource":
+        """The same scores, with the alarms of another false-alarm budget."""
+
+        def judged() -> FileSource:
+            result = self._scored.with_sensitivity(false_alarm_every=false_alarm_every)
+            detector = copy.copy(self._detector).set_params(false_alarm_every=false_alarm_every)
+            return FileSource(self.name, detector, result, self.data, self.history)
+
+        return self._sensitivities.get(false_alarm_every, judged)
+
+    def span(self) -> tuple[Any, Any] | None:
+        if self.result is None or not len(index := self.result.readings.index):
+            return None
+        first, last = index[[0, -1]].tolist()
+        return first, last
+
+    def incidents(self) -> pd.DataFrame:
+        return self._scored.incidents
+
+    def scores(self, start: Any, end: Any) -> pd.DataFrame:
+        return self._scored.scores.iloc[self._positions(start, end)]
+
+    def table(self, part: Part, start: Any, end: Any, sensors: Names = None) -> pd.DataFrame:
+        rows = getattr(self._scored, part).iloc[self._positions(start, end)]
+        return rows if sensors is None else rows[list(sensors)]
+
+    def attention(self, start: Any, end: Any, count: int, **options: Any) -> pd.DataFrame:
+        rows = self._positions(start, end)
+        every = max(1, -(-(rows.stop - rows.start) // count))
+        data = self._scored.readings if self.data is None else self.data
+        return self._detector.attention(data, start=start, end=end, every=every, **options)
+
+    def suspicion(self, start: Any, end: Any) -> pd.Series:
+        return self._scored.rank_sensors(start, end)
+
+    @property
+    def _scored(self) -> Result:
+        if self.result is None:
+            raise LookupError("this source has a model but no rows")
+        return self.result
+
+    def _positions(self, start: Any, end: Any) -> slice:
+        return locate_period(self._scored.readings.index, start, end)
+
+
+def score_table(
+    name: str, detector: Detector, data: pd.DataFrame, history: pd.DataFrame | None = None
+) -> FileSource:
+    """Score `data`. The pages show the result's notes, so they are not also warnings."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return FileSource(name, detector, detector.detect(data), data, history)

@@ -1,0 +1,76 @@
+"""A monitor's store, which may grow while it is shown."""
+
+from collections.abc import Hashable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gdn import Detector
+from gdn.app.sources.base import Names, Part, Source
+from gdn.app.sources.memo import Memo
+from gdn.charts.thinning import bucket_starts, envelope
+from gdn.files import PathLike
+from gdn.live import Store
+from gdn.pipeline.attention import lookback
+
+WHOLE_PIECES = 4  # a range with more pieces than this is never in memory at once
+PIECE_BUCKETS = 256
+
+
+class StoreSource(Source):
+    def __init__(self, path: PathLike) -> None:
+        super().__init__(Path(path).name)
+        self.store, self._thinned = Store(path), Memo(1024)
+
+    @property
+    def detector(self) -> Detector:
+        return self.store.detector()
+
+    @property
+    def revision(self) -> Hashable:
+        return self.store.status().revision
+
+    def span(self) -> tuple[Any, Any] | None:
+        return self.store.span()
+
+    def incidents(self) -> pd.DataFrame:
+        return self.store.incidents()
+
+    def scores(self, start: Any, end: Any) -> pd.DataFrame:
+        return self.store.scores(start, end)
+
+    def table(self, part: Part, start: Any, end: Any, sensors: Names = None) -> pd.DataFrame:
+        rows = getattr(self.store, part)(start, end, sensors)
+        if part != "readings" or rows.select_dtypes("category").columns.empty:
+            return rows
+        return self.detector.encode(rows.reindex(columns=self.detector.sensors_))[rows.columns]
+
+    def peaks(self, start: Any, end: Any) -> pd.DataFrame:
+        pieces = list(self.store.pieces(start, end))
+        if len(pieces) <= WHOLE_PIECES:
+            return super().peaks(start, end)
+        return pd.concat(self._thinned.get(piece, partial(self._thin, *piece)) for piece in pieces)
+
+    def attention(self, start: Any, end: Any, count: int, **options: Any) -> pd.DataFrame:
+        detector = self.detector
+        reach = lookback(detector.model_)
+        index = self.scores(start - self.rows(2 * reach), end).index
+        first = int(index.searchsorted(start))
+        every = max(1, -(-(len(index) - first) // count))
+        if every <= 4 * reach:
+            readings = self.store.readings(start - self.rows(2 * reach), end)
+        else:  # only the rows that bear on those shown
+            shown = np.arange(max(first, reach), len(index), every)
+            readings = pd.concat(self.store.readings(index[at - reach], index[at]) for at in shown)
+            start, every = index[shown[0]], reach + 1
+        return detector.attention(readings, start=start, end=end, every=every, **options)
+
+    def pieces(self) -> Iterator[tuple[Any, Any]]:
+        return self.store.pieces()
+
+    def _thin(self, start: Any, end: Any) -> pd.DataFrame:
+        scores = self.store.sensor_scores(start, end)
+        return envelope(scores, bucket_starts(scores.index, PIECE_BUCKETS))

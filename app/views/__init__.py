@@ -1,0 +1,1 @@
+"""The pages. Each reads a `Visit` and draws; none holds detection logic."""
