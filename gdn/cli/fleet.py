@@ -10,6 +10,7 @@ A second run skips the assets whose data has not changed.
 """
 
 import argparse
+import logging
 import shlex
 import sys
 from typing import TYPE_CHECKING, Any
@@ -65,8 +66,9 @@ def _add_shared_arguments(parser: argparse.ArgumentParser, out: str) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from gdn import fleet
+    from gdn.fleet import fit_fleet, score_fleet
 
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # tracebacks on a lost link
     shared: dict[str, Any] = {
         "by": args.by,
         "settings": modelling.detector_keywords(args),
@@ -78,12 +80,12 @@ def run(args: argparse.Namespace) -> int:
     alarmed = False
     if args.stage == "fit":
         exclude = modelling.read_period_arguments(args.exclude, args)
-        summary = fleet.fit_fleet(args.data, args.out, exclude=exclude, **shared)
+        summary = fit_fleet(args.data, args.out, exclude=exclude, **shared)
         by = f" --by {shlex.quote(args.by)}" if args.by else ""
         following = f"gdn fleet score {shlex.quote(args.out)} NEW_DATA{by} --out results"
     else:
         periods = modelling.read_period_arguments(args.maintenance, args)
-        summary = fleet.score_fleet(
+        summary = score_fleet(
             args.models, args.data, args.out, maintenance=periods, sensors=args.sensors, **shared
         )
         _print_ranking(summary)
@@ -95,7 +97,7 @@ def run(args: argparse.Namespace) -> int:
     _print_remarks("Failed:", summary["message"][failed])
     counts = ", ".join(f"{n:,} {word}" for word, n in summary["outcome"].value_counts().items())
     print(f"Assets: {counts}. All are listed in summary.csv in {args.out}.")
-    if not failed.all():
+    if summary["rows"].notna().any():
         print(f"Next: {following}")
     return FAILED_ASSET_STATUS if failed.any() else ALARM_STATUS if alarmed else 0
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from uuid import uuid4
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, KilledWorker, LocalCluster, as_completed
+from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, as_completed
 from distributed.system import MEMORY_LIMIT
 
 from gdn.errors import InputError
@@ -36,6 +37,13 @@ class Failure:
     message: str
 
 
+class _Uninterrupted(WorkerPlugin):
+    """Ctrl-C reaches every process. Workers leave it to the parent, and print no traceback."""
+
+    def setup(self, worker: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
 @contextmanager
 def local_client(workers: int) -> Iterator[Client]:
     """Single-threaded worker processes on this machine, reachable only from it."""
@@ -52,6 +60,7 @@ def local_client(workers: int) -> Iterator[Client]:
                 dashboard_address=None,
                 scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # else it takes port 8787
                 memory_limit=0,  # there is nothing to spill, so a paused worker would never resume
+                plugins=[_Uninterrupted()],
                 silence_logs=logging.CRITICAL,
             ) as cluster,
             Client(cluster, set_as_default=False) as client,
@@ -111,14 +120,16 @@ def run_tasks(
 def _outcomes(
     client: Client, function: Callable[..., Any], arguments: Mapping[Key, tuple[Any, ...]]
 ) -> Iterator[tuple[Key, Any]]:
-    waiting, running = iter(arguments), {}
+    waiting, running = enumerate(arguments), {}
+    # Tasks of one name queue at the scheduler; else each worker would hold, and lose, its share.
+    name = f"gdn-{uuid4().hex}"
     ended = as_completed(loop=client.loop)
 
     def submit(count: int) -> None:
-        for key in islice(waiting, count):
+        for number, key in islice(waiting, count):
             # As a partial, or Dask would search the arguments for its own keys and tasks.
             call = partial(function, *arguments[key])
-            future = client.submit(_guarded, call, key=f"gdn-{uuid4().hex}")
+            future = client.submit(_guarded, call, key=(name, number))
             running[future] = key
             ended.add(future)
 

@@ -1,12 +1,15 @@
+import operator
 import os
+import signal
 import socket
+import time
 
 import dask
 import psutil
 import pytest
 
 from gdn import InputError
-from gdn.fleet import Fleet, fit_fleet
+from gdn.fleet import Fleet, cluster, fit_fleet
 from gdn.fleet.cluster import Failure, connected, run_tasks
 from tests.fleet.crashes import Crashes
 from tests.fleet.plants import PUMPS, QUICK, write_files
@@ -25,6 +28,21 @@ def test_any_exception_is_the_failure_of_its_task_alone(client, monkeypatch):
     results = dict(run_tasks(client, divmod, {n: (6, n) for n in range(5)}))
     assert results.pop(0) == Failure("ZeroDivisionError: integer division or modulo by zero")
     assert results == {n: divmod(6, n) for n in range(1, 5)}
+
+
+def test_workers_leave_ctrl_c_to_the_command(client):
+    assert set(client.run(signal.getsignal, signal.SIGINT).values()) == {signal.SIG_IGN}
+
+
+def test_a_dead_worker_costs_few_retries(client, monkeypatch):
+    rounds, outcomes = [], cluster._outcomes
+    monkeypatch.setattr(cluster, "_outcomes", lambda *given: rounds.append(1) or outcomes(*given))
+    calls = {n: (os._exit, 1) if n == 30 else (time.sleep, 0.01) for n in range(100)}
+    results = dict(run_tasks(client, operator.call, calls))
+    client.wait_for_workers(2)
+    assert isinstance(results.pop(30), Failure)
+    assert list(results.values()) == [None] * 99
+    assert len(rounds) < 10
 
 
 def test_killed_workers_lose_nothing(client, tmp_path):
