@@ -17,6 +17,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from gdn.app import parts
 from gdn.app.main import dashboard
 from gdn.app.sources import Site
 from gdn.errors import InputError
@@ -116,5 +117,17 @@ def serve(site: Site, host: str, port: int, allow_hosts: Sequence[str], browser:
     def script() -> None:
         dashboard(site)
 
-    app = st.App(script, lifespan=announce, middleware=[Middleware(KnownHosts, names, not private)])
+    app = st.App(
+        script,
+        lifespan=announce,
+        on_script_error=_apologise,
+        middleware=[Middleware(KnownHosts, names, not private)],
+    )
     app.run(config=SETTINGS | {"server.address": host, "server.port": port})
+
+
+def _apologise(_: Exception) -> bool:
+    """Shown instead of a traceback, which goes to the terminal."""
+    advice = "Reload the page. If it happens again, the terminal that runs gdn has the details."
+    parts.notice("Something went wrong.", advice, "error")
+    return True

@@ -1,6 +1,6 @@
 """One run of a page: the source, range and zone that this visitor has selected."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from functools import cache, cached_property
 from typing import Any, TypeVar
 from zoneinfo import available_timezones
@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 BUDGET_TIMES = ("1 h", "6 h", "1 d", "3 d", "7 d", "14 d", "30 d", "90 d", "365 d")
 BUDGET_ROWS = ("100", "300", "1000", "3000", "10000", "30000", "100000", "1000000")
+MOST_FALSE_ALARMS = 1000  # over all rows; nobody reads a longer list
 
 
 @cache
@@ -41,7 +42,7 @@ class Visit:
                 self.last.tz_convert(self.zone),
             )
 
-        self.budgets = self._budgets() if isinstance(source, FileSource) and span else []
+        self.budgets = self._budgets(source) if isinstance(source, FileSource) and span else []
         self.budget = address.chosen("every", self.budgets, None)
         if self.budget and isinstance(source, FileSource):
             source = source.with_sensitivity(self.budget)
@@ -56,7 +57,14 @@ class Visit:
 
     @cached_property
     def graph(self) -> pd.DataFrame:
-        return self.of_model("graph", lambda: self.detector.graph_)
+        """The model's edges, but for those into constant sensors, which rely on nothing."""
+        graph = self.of_model("graph", lambda: self.detector.graph_)
+        return graph[graph["target"].isin(self.varying(self.info.index))]
+
+    def varying(self, sensors: Iterable[Hashable]) -> list[Hashable]:
+        """Those of `sensors` that were not constant in the history."""
+        kinds = self.info["kind"].to_dict()
+        return [name for name in sensors if kinds[name] != "constant"]
 
     @cached_property
     def info(self) -> pd.DataFrame:
@@ -106,8 +114,11 @@ class Visit:
     def table(self, part: Part, start: Any, end: Any, sensors: Names = None) -> pd.DataFrame:
         return self.local(self.source.table(part, start, end, sensors))
 
-    def attention(self, start: Any, end: Any, count: int, **options: Any) -> pd.DataFrame:
-        table = self.source.attention(start, end, count, **options)
+    def attention(
+        self, start: Any, end: Any, count: int, targets: Iterable[Hashable], **options: Any
+    ) -> pd.DataFrame:
+        """The edges into `targets` at up to `count` rows."""
+        table = self.source.attention(start, end, count, targets=self.varying(targets), **options)
         return table.assign(time=table["time"].dt.tz_convert(self.zone)) if self.zone else table
 
     def local(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -125,12 +136,15 @@ class Visit:
     def open(self, page: str, **selection: Any) -> None:
         open_page(self._pages[page], selection)
 
-    def _budgets(self) -> list[str]:
-        """The false-alarm budgets on offer, from the most sensitive."""
+    def _budgets(self, source: Source) -> list[str]:
+        """The false-alarm budgets that make sense for this many rows, from the most sensitive."""
         step = self.detector.step_
         if step is None:
-            return list(BUDGET_ROWS)
-        return [text for text in BUDGET_TIMES if 50 <= parse_duration(text) / step <= 4e7]
+            in_rows = {text: float(text) for text in BUDGET_ROWS}
+        else:
+            in_rows = {text: parse_duration(text) / step for text in BUDGET_TIMES}
+        fewest = max(50, len(source.scores(self.first, self.last)) / MOST_FALSE_ALARMS)
+        return [text for text, rows in in_rows.items() if fewest <= rows <= 4e7]
 
 
 def open_page(page: Any, selection: dict[str, Any]) -> None:

@@ -9,7 +9,7 @@ from gdn.app import address, parts, toolbar
 from gdn.app.visit import Visit
 from gdn.charts import words
 from gdn.charts.attention import edge_changes, mean_graph, plot_changes, plot_matrix
-from gdn.charts.embeddings import flatten, plot_embeddings
+from gdn.charts.embeddings import flatten, plot_embeddings, similarity
 
 SAMPLES, CHANGES, SIMILAR, LISTED_INCIDENTS = 100, 15, 10, 200
 ESTIMATES = {"peer": "From its peers", "forecast": "Forecast"}
@@ -98,16 +98,15 @@ def changes(visit: Visit, period: tuple[Any, Any] | None) -> None:
 
 
 def embeddings(visit: Visit, focus: Hashable) -> None:
-    vectors = visit.detector.embeddings_
-    points = visit.of_model("map", lambda: flatten(vectors))
+    likeness = visit.of_model("alike", lambda: similarity(visit.detector.embeddings_))
+    points = visit.of_model("map", lambda: flatten(likeness))
     left, right = st.columns([2.35, 1])
-    caption = "Related sensors lie close. Colour is the highest deviation in the range."
+    caption = "Related sensors lie close; the directions mean nothing. Click a sensor to choose it."
     with left.card("Map of the embeddings", caption=caption):
-        figure = plot_embeddings(points, visit.worst, visit.hot if visit.has_rows else 1, focus)
+        figure = plot_embeddings(points, likeness[focus], focus)
         clicked = parts.chart(figure, "map", "A map of the sensors' embeddings", clicks=True)
     with right.card("Most alike", caption="Cosine similarity to the chosen sensor."):
-        unit = vectors.div((vectors**2).sum(axis=1) ** 0.5, axis=0)
-        alike = (unit @ unit.loc[focus]).drop(focus).nlargest(SIMILAR)
+        alike = likeness[focus].drop(focus).nlargest(SIMILAR)
         bar = st.column_config.ProgressColumn(format="%.2f", min_value=0, max_value=1)
         table = alike.rename("Similarity").rename_axis("Sensor").reset_index()
         row = parts.picked_row(table, "alike", column_config={"Similarity": bar}, height="content")

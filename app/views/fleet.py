@@ -13,7 +13,7 @@ from gdn.app.visit import open_page
 from gdn.errors import InputError
 from gdn.tables.raw import counted
 
-WORST = 3
+WORST, TABLE_ROWS = 3, 18
 COLUMNS = {
     "asset": "Asset",
     "health": st.column_config.ProgressColumn(
@@ -42,7 +42,7 @@ def show(site: FleetSite, pages: dict[str, Any]) -> None:
         if fleet.scored
         else "models only: gdn fleet score adds results"
     )
-    parts.heading(site.name, f"{counted(len(summary), 'asset')} · {stage}")
+    parts.heading("Fleet", f"{site.name} · {counted(len(summary), 'asset')} · {stage}")
 
     chosen = None
     if fleet.scored:
@@ -51,7 +51,7 @@ def show(site: FleetSite, pages: dict[str, Any]) -> None:
     with st.card("All assets", caption="Click an asset to open it."):
         table = summary.rename_axis("asset").reset_index()
         table = table[[name for name in COLUMNS if name in table]]
-        height = min(38 + 35 * len(table), 640)
+        height = "content" if len(table) <= TABLE_ROWS else 33 * TABLE_ROWS
         row = parts.picked_row(
             table, "assets", column_config=COLUMNS, height=height, placeholder=""
         )

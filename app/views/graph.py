@@ -20,7 +20,8 @@ from gdn.charts.thinning import highest
 
 VIEWS = {"graph": "Graph", "matrix": "Matrix", "changes": "Changes", "map": "Embeddings"}
 SCOPES = {"all": "All sensors", "near": "Around the sensor", "worst": "Most deviating"}
-NEAR, WORST, FRAMES, FOCUS_ROWS = 16, 28, 120, 480
+NEAR, WORST, FRAMES = 16, 28, 120
+CHEAP_CELLS = 4_000_000  # in a range up to this size, the chosen sensor's attention is averaged
 GRAPH_PIXELS = 740  # the graph's width in a window of 1280
 
 
@@ -103,7 +104,7 @@ def _graph(visit: Visit, sensors: list[Hashable], focus: Hashable, weakest: floa
         ("places", *sensors), lambda: arrange(visit.graph, sensors, GRAPH_PIXELS)
     )
     height = int(
-        np.clip(46 * places["y"].nunique() + 130, 600, 640 if len(places) > MOST_LABELLED else 900)
+        np.clip(52 * places["y"].nunique() + 130, 600, 640 if len(places) > MOST_LABELLED else 900)
     )
     left, right = st.columns([1.85, 1])
     with left.card("Who relies on whom", caption=words.ATTENTION_CAVEAT):
@@ -172,13 +173,14 @@ def _focus(visit: Visit, focus: Hashable, height: int) -> None:
     if not visit.has_rows:
         toolbar.needs_rows(visit)
         return
+    count = 5000 if len(visit.scores) * len(visit.info) <= CHEAP_CELLS else FRAMES
     table = visit.remember(
-        ("neighbours", focus),
-        lambda: visit.attention(visit.start, visit.end, FOCUS_ROWS, targets=[focus]),
+        ("neighbours", focus), lambda: visit.attention(visit.start, visit.end, count, [focus])
     )
     if table.empty:
         parts.notice(
-            "Nothing to show.", "It has no neighbours, or the equipment was off throughout."
+            "Nothing to show.",
+            "It was constant in training, or the equipment was off. Choose another sensor.",
         )
         return
     figure = plot_neighbours(table, info["unit"], height)

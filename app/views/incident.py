@@ -139,9 +139,8 @@ def _ranking(visit: Visit, incident: pd.Series, suspects: list[Hashable]) -> Non
         kind = "suspect" if name in suspects else ""
         share = suspicion[name] / (suspicion.max() or 1)
         info = visit.info.loc[name]
-        read, estimate = (
-            _reading(table[name].iloc[worst[rank - 1]], info) for table in (actual, expected)
-        )
+        pair = [table[name].iloc[worst[rank - 1]] for table in (actual, expected)]
+        read, estimate = (_reading(value, info, pd.Series(pair).abs().max()) for value in pair)
         title = tag(
             "div", "gdn-row", tag("span", "gdn-soft", rank), tag("span", f"name {kind}", name)
         )
@@ -158,11 +157,12 @@ def _ranking(visit: Visit, incident: pd.Series, suspects: list[Hashable]) -> Non
     st.html(tag("div", "", *rows))
 
 
-def _reading(value: float, info: pd.Series) -> str:
+def _reading(value: float, info: pd.Series, size: float) -> str:
+    """A state word, or a number, which is 0 if it is nothing beside `size`."""
     states = info.get("states")
     if states and pd.notna(value):
         return states[min(round(value), len(states) - 1)] if value > -0.5 else "an unseen state"
-    return parts.amount(value, info["unit"])
+    return parts.amount(0 if abs(value) < size / 2000 else value, info["unit"])
 
 
 def _readings(

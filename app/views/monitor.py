@@ -121,7 +121,7 @@ def _describe(status: Status) -> None:
     if not status.running:
         parts.notice(
             "The monitor has stopped.",
-            f"It was last active {_ago(status.last_active)}, so no alerts go out. "
+            f"It was last active {_ago(status.last_active)}. No alerts go out. "
             "Start gdn watch on this store again; it goes on where it left off.",
             "error",
         )

@@ -8,10 +8,11 @@ import plotly.graph_objects as go
 
 from gdn.charts import style
 from gdn.charts.style import Trace, faded, label, literal
-from gdn.charts.thinning import on_axis, time_axis, with_gaps
+from gdn.charts.thinning import bucket_starts, on_axis, time_axis, with_gaps
 
 NAMED = 5  # neighbours with a colour of their own
 OTHERS = "all others"
+POINTS = 160  # more rows than this are averaged
 
 
 def by_edge(attention: pd.DataFrame, values: str = "attention") -> pd.DataFrame:
@@ -29,16 +30,20 @@ def mean_graph(attention: pd.DataFrame) -> pd.DataFrame:
 
 def plot_neighbours(attention: pd.DataFrame, unit: str = "", height: int = 600) -> go.Figure:
     """One sensor's attention over its neighbours, and what each adds to its expected value."""
-    shares = by_edge(attention).droplevel("target", axis=1)
-    parts = by_edge(attention, "contribution").droplevel("target", axis=1)
+    shares, parts = (
+        _averaged(by_edge(attention, values).droplevel("target", axis=1))
+        for values in ("attention", "contribution")
+    )
     named = list((shares.mean() + shares.std().fillna(0)).nlargest(NAMED).index)
-    series = [([name], label(name), style.SERIES[rank]) for rank, name in enumerate(named)]
+    series = [([name], label(name, 32), style.SERIES[rank]) for rank, name in enumerate(named)]
     if rest := [name for name in shares if name not in named]:
         series.append((rest, OTHERS, style.GREY))
     traces: list[Trace] = []
     for sources, name, colour in series:
         lines = with_gaps(
-            pd.concat([shares[sources].sum(axis=1), parts[sources].sum(axis=1)], axis=1)
+            pd.concat(
+                [shares[sources].sum(axis=1), parts[sources].sum(axis=1, min_count=1)], axis=1
+            )
         )
         common = {"x": on_axis(lines.index), "name": name, "legendgroup": name, "mode": "lines"}
         traces += [
@@ -52,7 +57,7 @@ def plot_neighbours(attention: pd.DataFrame, unit: str = "", height: int = 600) 
             },
             {
                 "y": lines[1].to_numpy(),
-                "line": {"width": 1.4, "color": colour},
+                "line": {"width": 0.8 if sources is rest else 1.5, "color": colour},
                 "hovertemplate": f"%{{y:+,.4~g}} {literal(unit)}",
                 "yaxis": "y2",
                 "showlegend": False,
@@ -73,6 +78,11 @@ def plot_neighbours(attention: pd.DataFrame, unit: str = "", height: int = 600) 
         },
         yaxis2={"title": {"text": contribution}, "domain": [0, 0.47]},
     )
+
+
+def _averaged(table: pd.DataFrame) -> pd.DataFrame:
+    starts = bucket_starts(table.index, POINTS)
+    return table.groupby(table.index[starts].repeat(np.diff(starts, append=len(table)))).mean()
 
 
 def plot_matrix(graph: pd.DataFrame, sensors: Sequence[Hashable]) -> go.Figure:
@@ -97,7 +107,7 @@ def plot_matrix(graph: pd.DataFrame, sensors: Sequence[Hashable]) -> go.Figure:
     axis = style.name_axis(sensors) | {"showgrid": True, "gridcolor": faded(style.GREY, 0.1)}
     return style.figure(
         [trace],
-        max(19 * len(sensors), 240) + style.label_pixels(sensors) + 60,
+        max(19 * len(sensors), 240) + 180,
         xaxis=axis | {"title": {"text": "Neighbour (source)"}, "side": "top", "tickangle": -55},
         yaxis=axis | {"title": {"text": "Estimated sensor (target)"}, "autorange": "reversed"},
     )

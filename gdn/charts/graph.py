@@ -8,13 +8,12 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from gdn.charts import style
-from gdn.charts.layout import MOST_LABELLED, arrange, best_connected
-from gdn.charts.style import Trace, faded, label, literal
+from gdn.charts.layout import MOST_LABELLED, SLIGHT, arrange, best_connected
+from gdn.charts.style import Trace, faded, literal
 
 WEAKEST = 0.15
-WEAKEST_INTO_FOCUS = 0.03
 WIDTH_STEPS = 20  # Plotly gives a trace one line width, so edges are grouped by attention
-BEND = 0.13
+BEND, USUAL_LENGTH = 0.13, 0.4
 NODE_COLOURS = [[0, "#B4BDC9"], [0.15, "#B4BDC9"], [0.55, style.AMBER], [1, style.VERMILLION]]
 FEEDS, PLAIN, FAINT = faded(style.BLUE, 0.9), faded(style.GREY, 0.7), faded(style.GREY, 0.36)
 HEAD_COLOURS = {FEEDS: style.BLUE, PLAIN: style.GREY, FAINT: faded(style.GREY, 0.7)}
@@ -57,7 +56,7 @@ def canvas(places: pd.DataFrame) -> dict[str, Any]:
     hidden = {"visible": False, "fixedrange": labelled}
     return {
         "showlegend": False,
-        "margin": {"l": side, "r": side, "t": 8, "b": 16},
+        "margin": {"l": side, "r": side, "t": 8, "b": 30},
         "xaxis": hidden | {"range": [-0.02, 1.02]},
         "yaxis": hidden | {"range": [-0.05, 1.04]},
     }
@@ -70,9 +69,9 @@ def visible_edges(
     inside = graph["source"].isin(places.index) & graph["target"].isin(places.index)
     edges = graph[inside & (graph["source"] != graph["target"])]
     weight = edges["weight"]
-    strongest = weight == weight.groupby(edges["target"]).transform("max")
+    strongest = weight.groupby(edges["target"]).rank(method="first", ascending=False) == 1
     feeds, fed = edges["target"] == focus, edges["source"] == focus
-    shown = strongest | (weight >= weakest) | (feeds & (weight >= WEAKEST_INTO_FOCUS))
+    shown = strongest | (weight >= weakest) | (feeds & (weight >= SLIGHT))
     return edges.assign(colour=np.select([feeds, fed | (focus is None)], [FEEDS, PLAIN], FAINT))[
         shown
     ]
@@ -87,7 +86,7 @@ def head_sizes(attention: np.ndarray, places: pd.DataFrame) -> list[float]:
     """The marker sizes of `arrowheads`. An edge that gets next to no attention has no head."""
     sizes = np.zeros((len(attention), len(_HEAD)))
     sizes[:, 1] = 0.3 * _node_size(places) + 1.3 * line_width(attention, places)
-    sizes[~(attention >= 0.02)] = 0
+    sizes[~(attention >= SLIGHT)] = 0
     return sizes.ravel().round(1).tolist()
 
 
@@ -107,6 +106,8 @@ def edge_curves(edges: pd.DataFrame, places: pd.DataFrame) -> np.ndarray:
     """[edges, points, 2]. Each bends to its left, which parts the two edges of a pair."""
     start, end = (places.loc[edges[side]].to_numpy()[:, None] for side in ("source", "target"))
     bend = BEND * (end - start)[..., ::-1] * [-0.8, 1.25]
+    length = np.linalg.norm(end - start, axis=2, keepdims=True)
+    bend *= np.sqrt(USUAL_LENGTH / np.maximum(length, 0.1))  # short edges bend more
     middle = (start + end) / 2
     bend = (middle + bend).clip(-0.035, 1.035) - middle  # stays inside the canvas
     return start + _ALONG * (end - start) + 2 * _ALONG * (1 - _ALONG) * bend
@@ -169,7 +170,9 @@ def nodes(
         "y": places["y"].to_numpy(),
         "mode": "markers+text",
         "marker": marker,
-        "text": [label(name) if labelled or name == focus else "" for name in places.index],
+        "text": [
+            style.node_label(name) if labelled or name == focus else "" for name in places.index
+        ],
         "textposition": "bottom center",
         "textfont": {"size": 12, "weight": np.where(chosen, 700, 400).tolist()},
         "unselected": {"marker": {"opacity": 1}},

@@ -14,6 +14,7 @@ from gdn.charts.style import label_pixels
 MOST_SENSORS = 1000
 MOST_LABELLED = 48
 ROUNDS = 60
+SLIGHT = 0.03  # attention below this ties nothing together
 
 
 def best_connected(graph: pd.DataFrame) -> list[Hashable]:
@@ -25,6 +26,7 @@ def best_connected(graph: pd.DataFrame) -> list[Hashable]:
 
 def neighbourhood(graph: pd.DataFrame, sensors: Sequence[Hashable], count: int) -> list[Hashable]:
     """`sensors`, then those most strongly tied to the first ones, up to `count` in all."""
+    graph = graph[graph["weight"] >= SLIGHT]
     ends = graph["source"], graph["target"]
     closeness = pd.Series(0.7 ** np.arange(len(sensors)), pd.Index(sensors))
     while len(closeness) < count:
@@ -41,17 +43,19 @@ def neighbourhood(graph: pd.DataFrame, sensors: Sequence[Hashable], count: int) 
     return list(closeness.index)
 
 
-def arrange(graph: pd.DataFrame, sensors: Sequence[Hashable], pixels: int = 900) -> pd.DataFrame:
+def arrange(
+    graph: pd.DataFrame, sensors: Sequence[Hashable], pixels: int | None = 900
+) -> pd.DataFrame:
     """x and y from 0 to 1 by sensor, with strongly linked sensors close.
 
     Up to `MOST_LABELLED` sensors sit on a staggered grid, so that their labels cannot overlap in
-    a chart at least `pixels` wide.
+    a chart at least `pixels` wide. With None they keep their distances instead.
     """
     names = pd.Index(sensors)
     if len(names) < 2:
         return pd.DataFrame(0.5, names, ["x", "y"])
-    points = unfold(_distances(graph, names))
-    if len(names) <= MOST_LABELLED:
+    points = _unfold(_distances(graph, names))
+    if pixels and len(names) <= MOST_LABELLED:
         points = _on_grid(points, max(2, int(pixels / label_pixels(names) - 0.5)))
     low, size = points.min(axis=0), np.ptp(points, axis=0)
     points = np.where(size > 0, (points - low) / np.where(size > 0, size, 1), 0.5)
@@ -65,14 +69,14 @@ def _distances(graph: pd.DataFrame, names: pd.Index) -> np.ndarray:
     weight = np.zeros((len(names), len(names)))
     weight[sources[inside], targets[inside]] = graph["weight"].to_numpy()[inside]
     weight += weight.T
-    lengths = np.divide(1, np.sqrt(weight), out=np.zeros_like(weight), where=weight > 0.02)
+    lengths = np.divide(1, np.sqrt(weight), out=np.zeros_like(weight), where=weight >= SLIGHT)
     distance = shortest_path(lengths, directed=False)
     apart = np.isinf(distance)
     distance[apart] = 1.1 * distance[~apart].max(initial=1)
     return distance
 
 
-def unfold(distance: np.ndarray) -> np.ndarray:
+def _unfold(distance: np.ndarray) -> np.ndarray:
     """Points in the plane at about these distances: classical scaling, then stress majorisation."""
     count, squares = len(distance), distance**2
     centred = squares.mean(axis=0) + squares.mean(axis=1)[:, None] - squares - squares.mean()

@@ -122,7 +122,6 @@ def shading(spans: pd.DataFrame, status: str, low: float, high: float) -> Trace:
         "selected": steady,
         "unselected": steady,
         "hoverinfo": "skip",
-        "zorder": -1,
     }
 
 

@@ -11,7 +11,7 @@ GREEN, PURPLE, SKY, GREY = "#009E73", "#CC79A7", "#56B4E9", "#8A93A0"
 SERIES = (BLUE, AMBER, GREEN, PURPLE, SKY, VERMILLION)
 STATUS_COLOURS = {"alarm": VERMILLION, "drift": PURPLE, "off": GREY, "no_data": GREY}
 TRANSPARENT = "rgba(0,0,0,0)"
-LABEL_LENGTH = 24
+LABEL_LENGTH, AXIS_LABEL_LENGTH = 24, 32
 
 Trace = dict[str, Any]
 
@@ -33,11 +33,25 @@ def label(name: object, length: int = LABEL_LENGTH) -> str:
     return literal(text)
 
 
+def node_label(name: object) -> str:
+    """`label`, on two lines if it is long, parted at the separator nearest its middle."""
+    return "<br>".join(map(label, _lines(str(name))))
+
+
 def label_pixels(names: Iterable[object]) -> int:
-    """About how wide the longest `label` is."""
-    return (
-        round(6.2 * min(max((_width(str(name)) for name in names), default=0), LABEL_LENGTH)) + 10
-    )
+    """About how wide the widest `node_label` is."""
+    widths = (_width(line) for name in names for line in _lines(str(name)))
+    return round(6.6 * min(max(widths, default=0), LABEL_LENGTH)) + 8
+
+
+def _lines(text: str) -> list[str]:
+    if _width(text) <= LABEL_LENGTH:
+        return [text]
+    middle = len(text) // 2
+    breaks = [at + 1 for at, letter in enumerate(text) if not letter.isalnum()]
+    at = min(breaks, key=lambda at: abs(at - middle), default=middle)
+    at = at if abs(at - middle) <= len(text) // 5 else middle
+    return [text[:at], text[at:]]
 
 
 def _width(text: str) -> int:
@@ -60,7 +74,7 @@ def name_axis(names: Iterable[object]) -> dict[str, Any]:
         "categoryorder": "array",
         "categoryarray": full,
         "tickvals": list(range(len(full))),
-        "ticktext": [label(name) for name in names],
+        "ticktext": [label(name, AXIS_LABEL_LENGTH) for name in names],
         "tickfont": {"size": 12},
         "ticks": "",
         "ticklabelstandoff": 6,

@@ -68,6 +68,24 @@ def new_page(browser, width=1280, height=900, scheme="light", **options):
 def settle(page):
     """Wait until the script has run and its charts are drawn."""
     page.wait_for_function(_SETTLED)
+    page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")  # painted
+
+
+@contextmanager
+def answered(page):
+    """On leaving, wait until what the block did has run the script and redrawn the page."""
+    page.evaluate(
+        """() => {
+            const app = document.querySelector('[data-testid=stApp]');
+            window.hasRun = false;
+            window.runs?.disconnect();
+            window.runs = new MutationObserver(() => (window.hasRun = true));
+            window.runs.observe(app, {attributeFilter: ['data-test-script-state']});
+        }"""
+    )
+    yield
+    page.wait_for_function("window.hasRun")
+    settle(page)
 
 
 def go(page, url):
