@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _comparison(outcome: "Retraining") -> list[str]:
-    from gdn.tables.raw import counted
+    from gdn.tables.raw import counted, listing
 
     old, new = outcome.old, outcome.new
     rows = [
@@ -72,7 +72,7 @@ def _comparison(outcome: "Retraining") -> list[str]:
         (f"confirmed incidents found, of {outcome.confirmed}", len(old.found), len(new.found)),
     ]
     left_out = counted(outcome.left_out, "incident")
-    return [
+    lines = [
         f"Trained on {_period(outcome.trained_on)}, leaving out {left_out}.",
         f"Held out {_period(outcome.held_out)}.",
         "",
@@ -80,6 +80,12 @@ def _comparison(outcome: "Retraining") -> list[str]:
         "",
         "An incident that nobody has confirmed counts as a false alarm, for both models.",
     ]
+    if dropped := sorted(old.unreviewed - new.unreviewed):
+        lines.append(
+            f"Without a verdict, and flagged only by the old model: incident {listing(dropped)}. "
+            "Confirm any real fault in the dashboard, and retrain again before you switch."
+        )
+    return lines
 
 
 def _period(index: "pd.Index") -> str:

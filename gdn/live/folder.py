@@ -13,6 +13,7 @@ from gdn.errors import InputError
 from gdn.live.sources import Context, Delivery, Part, Source
 from gdn.live.tail import mark
 from gdn.tables import read_blocks
+from gdn.tables.dates import AmbiguousDates
 from gdn.tables.header import NoRows
 from gdn.tables.sources import is_table_file
 from gdn.tables.time_axis import microseconds
@@ -133,6 +134,8 @@ class FolderSource(Source):
             yield from self._blocks(key, source, place)
         except NoRows:
             pass
+        except AmbiguousDates:  # going on with later files would make these rows late for good
+            raise
         except (InputError, OSError) as error:
             self._taken[key] = {**place, "done": change.version}  # unsaved, so a restart retries
             yield Delivery(malformed=1, problem=f"a file is passed over: {error}")

@@ -1,7 +1,7 @@
 """From a source's deliveries to finished rows, with a count of what was turned away."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import asdict
 
 import numpy as np
@@ -16,6 +16,7 @@ from gdn.live.writer import Writer
 from gdn.tables.raw import listing, naming
 from gdn.tables.time_axis import microseconds
 
+MOST_NOTES = 100
 _MICROSECOND = pd.Timedelta(1, "us")
 
 
@@ -37,15 +38,16 @@ class Intake:
         self.aligner = self._new_aligner()
         self.skipped: Counter[str] = Counter(writer.get("skipped", {}))
         self.problem = ""  # why the latest malformed reading was skipped
-        self._columns = sensors.keys
+        self._columns = pd.Index([])
+        self._mentioned: set[str] = set()
 
-    def take(self, delivery: Delivery) -> Iterator[Rows]:
+    def take(self, delivery: Delivery) -> Rows:
         """The rows that `delivery` finishes."""
         self._malformed(delivery.malformed, delivery.problem)
         parts = [part for part in delivery.parts if len(part.frame)]
         found = list(filter(None, map(self._readings, parts)))
         if not found:
-            return
+            return self.aligner.nothing
         times, values, named = (
             found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
         )
@@ -54,11 +56,21 @@ class Intake:
             times = np.arange(len(times)) + (0 if newest is None else newest + 1)
         with naming(self._source.name):
             rows = self.aligner.push(times, values, named)
-        yield rows
         self._malformed(rows.strays, "a time lies far ahead of the others")
+        return rows
+
+    def count_stale(self, rows: Rows) -> None:
+        """Tell repeated readings from late ones, once `rows` are in the store."""
         if len(rows.stale):
             known = self._writer.holds(rows.stale) | (rows.stale == self.aligner.newest)
             self.skipped += Counter(repeated=int(known.sum()), late=int((~known).sum()))
+
+    def mention(self, notes: Iterable[str]) -> None:
+        """Log each note on the data the first time it comes."""
+        for note in notes:
+            if note not in self._mentioned and len(self._mentioned) < MOST_NOTES:
+                self._mentioned.add(note)
+                log.warning("%s", note)
 
     def save(self) -> None:
         self._writer.set(skipped=self.skipped)
@@ -99,9 +111,9 @@ class Intake:
         self._columns = frame.columns
         if self.axis is None:
             with naming(self._source.name):
-                self._detector.encode(frame.iloc[:1])
+                self.mention(self._detector.stream().update(frame.iloc[:1]).notes)
         elif len(absent := self._sensors.keys.difference(frame.columns.astype(str))):
-            log.warning("%s no longer has %s", self._source.name, listing(list(absent)))
+            self.mention([f"{self._source.name} no longer has {listing(list(absent))}"])
 
     def _fits(self, frame: pd.DataFrame) -> bool:
         """Whether these times can follow the store's. The first to come settle that."""

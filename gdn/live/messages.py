@@ -29,6 +29,7 @@ class Messages:
 
     def __init__(self, name: str, context: Context, options: dict[str, Any]) -> None:
         self._name, self._context, self._options = name, context, options
+        self._timed = context.timed and options.get("time_column") != "none"
         self._records = lru_cache(64)(self._new_records)
         self._sensor = lru_cache(16_384)(self._find_sensor)
         self._time_keys: dict[tuple[str, ...], tuple[str, ...]] = {}
@@ -43,7 +44,7 @@ class Messages:
         options = self._options
         if time_keys is None:
             options = options | {"time_column": ARRIVAL, "time_format": "us"}
-        return Records(self._name, self._context.sensors, options)
+        return Records(self._name, self._context.sensors, options, self._timed)
 
     def _record(
         self, message: Message, delivery: Delivery
@@ -63,7 +64,10 @@ class Messages:
             text = message.payload.decode(errors="replace")
             record = {sensor: text if value is None and text.strip() != "null" else value}
         times = self._times_in(record)
-        if times or not self._context.timed:
+        if sensor in record and not (times or self._timed):
+            delivery.skip(1, "a topic for each sensor needs times in the messages, or --step")
+            return None
+        if times or not self._timed:
             return times, record
         return None, {**record, ARRIVAL: message.arrived}
 

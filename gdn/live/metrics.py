@@ -1,6 +1,6 @@
 """Prometheus metrics, read from the store at each scrape so that they outlast restarts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from prometheus_client import CollectorRegistry, start_http_server
@@ -63,7 +63,7 @@ def _by(
     name: str,
     meaning: str,
     label: str,
-    values: dict[str, float],
+    values: Mapping[str, float],
 ) -> Metric:
     family = kind(name, meaning, labels=[label])
     for key, value in values.items():

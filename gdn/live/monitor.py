@@ -91,23 +91,24 @@ class Monitor:
         """Go on until `stop` is set or the source ends; with `once`, until it has nothing new."""
         stop, source = stop or threading.Event(), self._source
         while not stop.is_set():
-            if self.poll():
-                continue
-            if source.ended or (once and not source.busy):
+            polled_at, delivery = time.monotonic(), self.poll()
+            caught_up = delivery.drained if delivery else not source.busy
+            if source.ended or (once and caught_up):
                 self._wind_up()
                 break
-            self._mind_the_clock(time.monotonic() - self._heard_at)
-            stop.wait(POLL_SECONDS)
+            self._mind_the_clock(polled_at - self._heard_at)
+            self._report()
+            if delivery is None:
+                stop.wait(POLL_SECONDS)
         self._report(force=True)
 
-    def poll(self) -> bool:
-        """Handle one delivery and any acceptances; False if there was nothing to do."""
+    def poll(self) -> Delivery | None:
+        """Handle any acceptances and the source's next delivery, which is returned."""
         delivery = self._source.poll()
-        if delivery is None and not self._writer.acceptances():
-            return False
-        self._commit(delivery or Delivery())
-        self._source.committed()
-        return True
+        if delivery is not None or self._writer.acceptances():
+            self._commit(delivery or Delivery())
+            self._source.committed()
+        return delivery
 
     def _take_over(self) -> None:
         """Go on with the store's model, or move to the new one."""
@@ -140,17 +141,18 @@ class Monitor:
         with writer.commit():
             self._accept()
             newest = intake.aligner.newest
-            for rows in intake.take(delivery):
-                latest = intake.aligner.newest
-                if latest is not None and latest != newest:
-                    self._heard_at = time.monotonic()
-                    writer.set(last_data=time.time())
-                    self._incidents.hear(int(rows.labels[0]) if len(rows.labels) else latest)
-                self._score(rows)
+            rows, latest = intake.take(delivery), intake.aligner.newest
+            if latest is not None and latest != newest:
+                writer.set(last_data=time.time())
+                self._incidents.hear(int(rows.labels[0]) if len(rows.labels) else latest)
+            self._score(rows)
+            intake.count_stale(rows)
             if flush:
                 self._score(intake.aligner.flush())
             writer.move(delivery.positions)
             self._save()
+        if latest != newest:
+            self._heard_at = time.monotonic()
         self._announce()
 
     def _save(self) -> None:
@@ -163,7 +165,6 @@ class Monitor:
     def _announce(self) -> None:
         if self._incidents.announce() and self._webhook is not None:
             self._webhook.wake()
-        self._report()
 
     def _frame(self, rows: Rows) -> pd.DataFrame:
         return self._sensors.decode(rows.values, (self._intake.axis or Axis()).index(rows.labels))
@@ -174,6 +175,7 @@ class Monitor:
         result = self._stream.update(self._frame(rows))
         self._writer.add_rows(rows.labels, rows.values, result)
         self._incidents.record(result.incidents)
+        self._intake.mention(result.notes)
         self.scored += len(rows.labels)
         if self._settings.keep is not None:
             self._writer.keep_only(self._settings.keep, int(rows.labels[-1]))

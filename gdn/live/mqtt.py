@@ -9,8 +9,10 @@ import time
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.client import Client, MQTTMessage, MQTTv5, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 
 from gdn.errors import InputError
 from gdn.live.messages import Message, Messages
@@ -20,7 +22,9 @@ PORTS = {"mqtt": 1883, "mqtts": 8883}
 USERNAME, PASSWORD, CA_FILE = "GDN_MQTT_USERNAME", "GDN_MQTT_PASSWORD", "GDN_MQTT_CA_FILE"
 MOST_WAITING = 20_000  # messages; beyond that the broker has to hold them
 LONGEST_RETRY_SECONDS = 30
+SESSION_SECONDS = 7 * 86_400  # how long the broker keeps messages for a monitor that is down
 QUIET_SECONDS = 1.0  # after which the broker has sent all that it had kept
+BACKLOG_SECONDS = 20.0  # on a topic that is never quiet, what it had kept is through by then
 _FILTER = re.compile(r"((\+|[^/+#\0]*)/)*(\+|#|[^/+#\0]*)")
 
 
@@ -50,17 +54,30 @@ class MqttSource(Source):
         self._inbox: queue.Queue[tuple[Message, int, MQTTMessage]] = queue.Queue(MOST_WAITING)
         self._delivered: list[tuple[Message, int, MQTTMessage]] = []
         self._closing = threading.Event()
-        self._connection = 0
+        self._protocol, self._connection = MQTTv5, 0
         self._heard: float | None = None  # when the broker last sent anything, once subscribed
         self._refusal = self._said = ""
 
     def open(self, context: Context) -> None:
         self._messages = Messages(self.name, context, self._options)
+        self._opened = time.monotonic()
         self._old_topic = context.positions.get("topic", self._topic)
+        self._client_id = f"gdn{context.store_id}"
+        self._connect()
+
+    def _connect(self) -> None:
+        """MQTT 5 lets many messages be unacknowledged, so a burst does not overflow the broker."""
+        session: dict[str, Any] = {}
+        if self._protocol == MQTTv5:
+            properties = Properties(PacketTypes.CONNECT)
+            properties.SessionExpiryInterval = SESSION_SECONDS
+            properties.ReceiveMaximum = MOST_WAITING
+            session = {"clean_start": False, "properties": properties}
         client = self._client = Client(
             CallbackAPIVersion.VERSION2,
-            f"gdn{context.store_id}",
-            clean_session=False,
+            self._client_id,
+            clean_session=None if session else False,
+            protocol=self._protocol,
             manual_ack=True,
         )
         if USERNAME in os.environ:
@@ -74,7 +91,7 @@ class MqttSource(Source):
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_message, client.on_disconnect = self._on_message, self._on_disconnect
         try:
-            client.connect(self._host, self._port)
+            client.connect(self._host, self._port, **session)
         except OSError as error:
             problem = f"{self.name}: cannot connect: {error.strerror or error}"
             if isinstance(error, ssl.SSLCertVerificationError):
@@ -82,18 +99,22 @@ class MqttSource(Source):
             if isinstance(error, ssl.SSLError) or not self._patient:
                 raise InputError(problem) from None
             self._say(f"{problem}; trying again")
-            client.connect_async(self._host, self._port)
+            client.connect_async(self._host, self._port, **session)
         client.loop_start()
 
     def poll(self) -> Delivery | None:
         if self._refusal:
             raise InputError(f"{self.name}: {self._refusal}")
+        if self._client is not None and self._is_outdated(self._client):
+            self._client.loop_stop()
+            self._connect()
         quiet = self._heard is not None and time.monotonic() - self._heard >= QUIET_SECONDS
         self._delivered = [self._inbox.get() for _ in range(self._inbox.qsize())]
         self.busy = not quiet
         if not self._delivered:
             return None
-        delivery = Delivery(positions={"topic": self._topic})
+        drained = time.monotonic() - self._opened >= BACKLOG_SECONDS
+        delivery = Delivery(positions={"topic": self._topic}, drained=drained)
         self._messages.read([message for message, _, _ in self._delivered], delivery)
         return delivery
 
@@ -110,6 +131,10 @@ class MqttSource(Source):
             self._client.disconnect()
             self._client.loop_stop()
 
+    def _is_outdated(self, client: Client) -> bool:
+        """Whether the broker has turned down the MQTT 5 that this client speaks."""
+        return client.protocol == MQTTv5 != self._protocol
+
     def _say(self, news: str) -> None:
         if news != self._said:
             log.info("%s", news)
@@ -125,6 +150,8 @@ class MqttSource(Source):
         if reason == "Not authorized" or reason == "Bad user name or password":
             advice = f"check {USERNAME} and {PASSWORD}"
             self._trouble(f"the broker refused the login; {advice}", not self._connection)
+        elif reason == "Unsupported protocol version" and client.protocol == MQTTv5:
+            self._protocol = MQTTv311
         elif reason.is_failure:
             self._trouble(f"the broker answered: {reason}", not self._patient)
         else:
@@ -140,13 +167,13 @@ class MqttSource(Source):
             self._heard = time.monotonic()
             self._say(f"subscribed to {self.name}")
 
-    def _on_disconnect(self, *_: Any) -> None:
-        if not (self._closing.is_set() or self._refusal):
+    def _on_disconnect(self, client: Client, *_: Any) -> None:
+        if not (self._closing.is_set() or self._refusal or self._is_outdated(client)):
             self._trouble("the connection was lost", not self._patient)
 
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         self._heard = time.monotonic()
-        entry = Message(message.topic, message.payload, time.time_ns() // 1000)
+        entry = Message(message.topic, bytes(message.payload), time.time_ns() // 1000)
         while not self._closing.is_set():
             try:
                 return self._inbox.put((entry, self._connection, message), timeout=0.2)

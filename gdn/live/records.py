@@ -20,8 +20,11 @@ _UNREADABLE = (InputError, ValueError, OverflowError)
 class Records:
     """A sensor that a record leaves out is absent; one that it gives as null is missing."""
 
-    def __init__(self, name: str, sensors: pd.Index, options: dict[str, Any]) -> None:
+    def __init__(
+        self, name: str, sensors: pd.Index, options: dict[str, Any], timed: bool = False
+    ) -> None:
         self._sensors = sensors
+        self._timed = timed  # once some records have times, all must
         self._name, self._options = name, options
         self._format = RecordFormat(name, **options)
         self._proven = False
@@ -34,28 +37,29 @@ class Records:
         self.read(records, delivery)
 
     def read(self, records: list[Record], delivery: Delivery) -> None:
-        """Add `records` to `delivery`, halving them until each failure stands alone."""
+        """Add `records` to `delivery`, halving them until the failures stand apart."""
         if not records:
             return
-        problem = "a record has no time that can be read"
-        try:
-            part = self._part(records)
-        except _UNREADABLE as error:
-            part, problem = None, str(error)
         if not self._proven:  # a stray first record must not settle the format
             self._format = RecordFormat(self._name, **self._options)
-        if part is not None:
-            delivery.parts.append(part)
-        elif len(records) == 1:
-            delivery.skip(1, problem)
+        try:
+            frame = self._format.parse(records)
+        except _UNREADABLE as error:
+            failed, problem = 1, str(error)
+        else:
+            has_times = isinstance(frame.index, pd.DatetimeIndex)
+            self._timed |= has_times and len(frame) > 0
+            failed = frame.attrs["skipped"] if has_times or not self._timed else len(records)
+            problem = "a record has no time that can be read"
+        if not failed:
+            delivery.parts.append(self._part(frame, records))
+        elif failed >= len(records):
+            delivery.skip(len(records), problem)
         else:
             self.read(records[: len(records) // 2], delivery)
             self.read(records[len(records) // 2 :], delivery)
 
-    def _part(self, records: list[Record]) -> Part | None:
-        frame = self._format.parse(records)
-        if frame.attrs["skipped"]:
-            return None
+    def _part(self, frame: pd.DataFrame, records: list[Record]) -> Part:
         part = Part.sparse(frame, self._sensors)
         self._proven |= bool(np.any(part.named))
         if len(frame) != len(records) or np.all(part.named):

@@ -31,6 +31,7 @@ class Record:
     false_alarms: int  # held-out incidents, other than the confirmed ones
     flagged_rows: int  # held-out rows in alarm or drift, outside confirmed incidents
     found: frozenset[int]  # the confirmed incidents that it flags
+    unreviewed: frozenset[int]  # the held-out incidents without a verdict that it flags
 
 
 @dataclass(frozen=True)
@@ -152,7 +153,8 @@ def _judge(
     raised = raised[(raised["kind"] != "missing") & (raised["start"] <= index[-1])]
 
     # Each row's stored incident, so that one raised in several bursts counts once.
-    owner, is_real, found = np.zeros(len(index), int), np.zeros(len(index), bool), set()
+    owner, is_real = np.zeros(len(index), int), np.zeros(len(index), bool)
+    found, unreviewed = set(), set()
     for incident in known.itertuples():
         own = locate_period(index, incident.start, incident.end)
         near = slice(max(0, own.start - MERGE_ROWS), own.stop + MERGE_ROWS)
@@ -161,9 +163,12 @@ def _judge(
             is_real[near] = True
             if flagged[near].any():
                 found.add(incident.id)
+        elif not incident.verdict and own.stop > split and flagged[near].any():
+            unreviewed.add(incident.id)
     false_alarms = set()
     for number, incident in enumerate(raised.itertuples(), 1):
         own = locate_period(index, incident.start, incident.end)
         if own.stop > split and not is_real[own].any():
             false_alarms.add(owner[own].max(initial=0) or -number)
-    return Record(len(false_alarms), int((flagged & ~is_real)[split:].sum()), frozenset(found))
+    flagged_rows = int((flagged & ~is_real)[split:].sum())
+    return Record(len(false_alarms), flagged_rows, frozenset(found), frozenset(unreviewed))

@@ -20,7 +20,7 @@ STATUSES = ("normal", "alarm", "drift", "off", "no_data")
 ROW = np.dtype(
     [("label", "<i8"), ("score", "<f8"), ("threshold", "<f8"), ("status", "i1"), ("top", "<i2")]
 )
-ARRAYS = {
+ARRAYS: dict[str, np.dtype] = {
     "readings": np.dtype("<f8"),
     "sensor_scores": np.dtype("<f4"),
     "expected": np.dtype("<f8"),

@@ -46,6 +46,7 @@ class Delivery:
     malformed: int = 0
     positions: dict[str, Any] = field(default_factory=dict)
     problem: str = ""  # why the latest malformed reading was skipped
+    drained: bool = False  # it ends what was waiting, though more may keep coming
 
     def skip(self, count: int, problem: str) -> None:
         if count:

@@ -188,7 +188,7 @@ class Store:
         return table.assign(
             sensors=pd.Series([json.loads(text) for text in table["sensors"]], dtype=object),
             acknowledged=table["id"].isin(given["incident"][given["action"] != "note"]),
-            verdict=table["id"].map(verdicts).fillna(""),
+            verdict=table["id"].map(verdicts).astype("str").fillna(""),
             notes=pd.Series([notes.get(number, []) for number in table["id"]], dtype=object),
         ).astype(dict.fromkeys(("status", "kind", "summary", "verdict"), "str"))
 

@@ -33,7 +33,8 @@ class FileSource(Source):
         self._path, self._options, self.name = path, options, str(path)
         self._file: BinaryIO | None = None
         self._lines: Lines | None = None
-        self._offset, self._mark = 0, None
+        self._offset = 0
+        self._mark: int | None = None
         self._new_head = False
 
     def open(self, context: Context) -> None:
@@ -94,15 +95,24 @@ class FileSource(Source):
         else:
             delivery.skip(1, f"a line is longer than {READ_BYTES:,} bytes")
         before = _read(self._file, max(0, self._offset - MARK_BYTES), min(self._offset, MARK_BYTES))
+        delivery.drained = len(data) < READ_BYTES and self._is_current()
         self._offset += len(lines or data)
         self._mark = zlib.crc32((before + (lines or data)[-MARK_BYTES:])[-MARK_BYTES:])
         return True
 
+    def _is_current(self) -> bool:
+        """Whether the open file still has the watched name."""
+        try:
+            named = self._path.stat()
+        except FileNotFoundError:
+            return False
+        return self._file is not None and os.path.samestat(os.fstat(self._file.fileno()), named)
+
     def _move_on(self, delivery: Delivery) -> bool:
         """At the end of a file that was rotated away, start on the next once it has a line."""
+        if self._is_current():
+            return False
         try:
-            if self._file and os.path.samestat(os.fstat(self._file.fileno()), self._path.stat()):
-                return False
             file = self._successor().open("rb", buffering=0)
         except FileNotFoundError:
             return False
