@@ -22,6 +22,7 @@ QUIET_SECONDS = 2.0  # a file that has changed since may still be being written
 LONGEST_WAIT_SECONDS = 10.0  # for the folder to be quiet
 UNFINISHED_SECONDS = 60.0  # of quiet, before a last line without a line end counts
 SCAN_SECONDS = 1.0
+SCAN_SHARE = 0.1  # of the time; a folder of very many files is listed less often
 TEXT_SUFFIXES = {".csv", ".tsv", ".txt", ".dat"}
 KEY = "folder:"
 
@@ -48,7 +49,7 @@ class FolderSource(Source):
         self._path, self._options, self.name = path, options, str(path)
         self._work: Iterator[Delivery] = iter(())
         self._changes: dict[str, _Change] = {}
-        self._scanned = -SCAN_SECONDS
+        self._next_scan = 0.0
         self._settled = False  # whether what was there at the start has been read
 
     def open(self, context: Context) -> None:
@@ -58,8 +59,8 @@ class FolderSource(Source):
 
     def poll(self) -> Delivery | None:
         delivery = next(self._work, None)
-        if delivery is None and time.monotonic() - self._scanned >= SCAN_SECONDS:
-            self._work, self._scanned = self._scan(), time.monotonic()
+        if delivery is None and time.monotonic() >= self._next_scan:
+            self._work = self._scan()
             delivery = next(self._work, None)
         return delivery
 
@@ -67,7 +68,8 @@ class FolderSource(Source):
         self._work = iter(())
 
     def _scan(self) -> Iterator[Delivery]:
-        versions, now = self._versions(), time.time()
+        began, versions, now = time.monotonic(), self._versions(), time.time()
+        self._next_scan = began + max(SCAN_SECONDS, (time.monotonic() - began) / SCAN_SHARE)
         # An empty listing may be a share that is not mounted, whose files will come back.
         if versions and (gone := dict.fromkeys(self._taken.keys() - versions.keys())):
             self._taken = {key: place for key, place in self._taken.items() if key in versions}

@@ -62,23 +62,16 @@ def receiver(monkeypatch):
         server.shutdown()
 
 
-@pytest.fixture
-def store(tmp_path):
-    return tmp_path / "monitor.db"
-
-
 def events(receiver):
     return [(answer, payload["event"]) for answer, payload, _ in receiver.got]
 
 
-def test_a_stalled_receiver_does_not_hold_up_scoring(
-    receiver, store, tmp_path, monkeypatch, caplog
-):
+def test_a_stalled_receiver_does_not_hold_up_scoring(receiver, path, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(webhook, "TIMEOUT_SECONDS", PATIENCE)
     receiver.answers = [STALL, 500, 302]
     feed, rows = tmp_path / "feed.csv", lines(faulty())
     append(feed, *rows[:120])
-    with running(FileSource(feed), store, webhook=receiver.url) as found:
+    with running(FileSource(feed), path, webhook=receiver.url) as found:
         wait_for(lambda: receiver.got)
         append(feed, *rows[120:])
         wait_for(lambda: found.status().rows == 300)
@@ -95,31 +88,31 @@ def test_a_stalled_receiver_does_not_hold_up_scoring(
     assert closed["incident"]["end"] == incident["end"].isoformat()
     assert [f"in {delay} s" in caplog.text for delay in (0.01, 0.02, 0.04)] == [True] * 3
     assert "s3cret" not in caplog.text
-    assert b"s3cret" not in store.read_bytes()
+    assert b"s3cret" not in path.read_bytes()
 
 
-def test_a_receiver_that_never_answers_is_given_up_on(receiver, store, monkeypatch):
+def test_a_receiver_that_never_answers_is_given_up_on(receiver, path, monkeypatch):
     monkeypatch.setattr(webhook, "TIMEOUT_SECONDS", 0.3)
     receiver.answers = [STALL]
-    with running(FrameSource([faulty(120)]), store, webhook=receiver.url):
+    with running(FrameSource([faulty(120)]), path, webhook=receiver.url):
         wait_for(lambda: (200, "opened") in events(receiver))
     assert not receiver.release.is_set()
 
 
-def test_the_queue_outlasts_a_restart_and_a_rejection_blocks_nothing(receiver, store):
+def test_the_queue_outlasts_a_restart_and_a_rejection_blocks_nothing(receiver, path):
     receiver.usual = 503
-    once(FrameSource([faulty()]), store, webhook=receiver.url)
-    assert Store(store).status().alerts_waiting == 2
+    once(FrameSource([faulty()]), path, webhook=receiver.url)
+    assert Store(path).status().alerts_waiting == 2
     receiver.answers, receiver.usual = [400], 204
-    once(FrameSource([]), store, webhook=receiver.url)
+    once(FrameSource([]), path, webhook=receiver.url)
     assert events(receiver)[-2:] == [(400, "opened"), (204, "closed")]
-    assert Store(store).status().alerts_waiting == 0
+    assert Store(path).status().alerts_waiting == 0
 
 
-def test_a_sensors_name_cannot_mention_a_channel(receiver, store):
+def test_a_sensors_name_cannot_mention_a_channel(receiver, path):
     names = {"pressure": "<!channel>"}
     model = Detector(epochs=1, false_alarm_every=1e6).fit(plant(600, 7).rename(columns=names))
-    once(FrameSource([faulty(120).rename(columns=names)]), store, model, webhook=receiver.url)
+    once(FrameSource([faulty(120).rename(columns=names)]), path, model, webhook=receiver.url)
     payload = receiver.got[0][1]
     assert "&lt;!channel&gt;" in payload["text"]
     assert payload["incident"]["sensors"][0] == "<!channel>"
@@ -132,13 +125,13 @@ def test_bad_addresses_are_refused_unshown(url):
     assert "s3cret" not in str(refusal.value)
 
 
-def test_metrics(store, monkeypatch):
+def test_metrics(path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    record(detector(), faulty(120).iloc[[*range(120), 5]], store)
-    with serving(Store(store), 0) as port:
+    record(detector(), faulty(120).iloc[[*range(120), 5]], path)
+    with serving(Store(path), 0) as port:
         with urlopen(f"http://127.0.0.1:{port}/metrics") as response:
             families = text_string_to_metric_families(response.read().decode())
-        with pytest.raises(InputError, match="cannot serve metrics"), serving(Store(store), port):
+        with pytest.raises(InputError, match="cannot serve metrics"), serving(Store(path), port):
             pass
     found = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
     assert found["gdn_rows_total",] == 120

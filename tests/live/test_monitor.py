@@ -24,11 +24,6 @@ from tests.live.plants import (
 )
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "monitor.db"
-
-
 def assert_replays(store):
     again = pd.concat(result.scores for result in replay(store))
     np.testing.assert_allclose(again["score"], store.scores()["score"], atol=1e-3)

@@ -60,18 +60,13 @@ def broker(tmp_path, caplog):
     broker.stop()
 
 
-@pytest.fixture
-def store(tmp_path):
-    return tmp_path / "monitor.db"
-
-
 def objects(frame):
     rows = frame.to_dict("index").items()
     return [("plant/all", json.dumps({"ts": time.timestamp(), **row})) for time, row in rows]
 
 
-def test_nothing_is_lost_while_the_broker_or_the_monitor_is_down(broker, store, caplog):
-    with running(MqttSource(broker.address), store) as found:
+def test_nothing_is_lost_while_the_broker_or_the_monitor_is_down(broker, path, caplog):
+    with running(MqttSource(broker.address), path) as found:
         assert "cannot connect" in caplog.text
         broker.start()
         wait_for(lambda: "subscribed" in caplog.text)
@@ -84,24 +79,24 @@ def test_nothing_is_lost_while_the_broker_or_the_monitor_is_down(broker, store, 
     broker.publish(objects(FRAME[100:]))
 
     source = MqttSource(broker.address)
-    with Monitor(detector(), source, store):
+    with Monitor(detector(), source, path):
         wait_for(source.poll)  # received, but gone before it is stored
-    with running(MqttSource(broker.address), store):
+    with running(MqttSource(broker.address), path):
         wait_for(lambda: found.status().rows == 160)
-    assert_as_batch(store, FRAME)
+    assert_as_batch(path, FRAME)
     assert found.status().skipped["malformed"] == 2
 
 
-def test_a_burst_longer_than_the_brokers_queue(broker, store, caplog):
+def test_a_burst_longer_than_the_brokers_queue(broker, path, caplog):
     broker.start("allow_anonymous true\nmax_queued_messages 50")
-    with Monitor(detector(), MqttSource(broker.address), store) as monitor:
+    with Monitor(detector(), MqttSource(broker.address), path) as monitor:
         wait_for(lambda: "subscribed" in caplog.text)
         broker.publish(objects(FRAME))
         wait_for(lambda: monitor.poll() and monitor.scored == 160)
-    assert_as_batch(store, FRAME)
+    assert_as_batch(path, FRAME)
 
 
-def test_a_broker_without_mqtt_5(store):
+def test_a_broker_without_mqtt_5(path):
     versions = []
 
     def serve(server):
@@ -114,13 +109,13 @@ def test_a_broker_without_mqtt_5(store):
         threading.Thread(target=serve, args=[server], daemon=True).start()
         address = f"mqtt://127.0.0.1:{server.getsockname()[1]}/plant"
         with pytest.raises(InputError, match="refused the login"):
-            once(MqttSource(address, patient=False), store)
+            once(MqttSource(address, patient=False), path)
     assert versions == [5, 4]
 
 
-def test_a_topic_a_sensor_with_times(broker, store, monkeypatch):
+def test_a_topic_a_sensor_with_times(broker, path, monkeypatch):
     broker.start()
-    assert once(MqttSource(broker.address, patient=False), store).scored == 0
+    assert once(MqttSource(broker.address, patient=False), path).scored == 0
     frame = FRAME[:25]
     broker.publish(
         (f"plant/line 1/{name}", json.dumps({"value": value, "timestamp": time.isoformat()}))
@@ -129,14 +124,14 @@ def test_a_topic_a_sensor_with_times(broker, store, monkeypatch):
     )
     monkeypatch.setattr(mqtt, "BACKLOG_SECONDS", 0)  # as on a topic that is never quiet
     monkeypatch.setattr(mqtt, "QUIET_SECONDS", 1000)
-    once(MqttSource(broker.address, patient=False), store)
-    with running(MqttSource(broker.address), store) as found:
+    once(MqttSource(broker.address, patient=False), path)
+    with running(MqttSource(broker.address), path) as found:
         wait_for(lambda: found.status().rows == 25)
-    assert_as_batch(store, frame)
+    assert_as_batch(path, frame)
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
-def test_a_login_over_tls(broker, store, tmp_path, monkeypatch, caplog):
+def test_a_login_over_tls(broker, path, tmp_path, monkeypatch, caplog):
     key, certificate, passwords = (tmp_path / name for name in ("key.pem", "ca.pem", "passwords"))
     request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
     names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
@@ -153,19 +148,19 @@ def test_a_login_over_tls(broker, store, tmp_path, monkeypatch, caplog):
     monkeypatch.setenv(mqtt.USERNAME, "gdn")
     monkeypatch.setenv(mqtt.PASSWORD, "wr0ng")
     with pytest.raises(InputError, match=mqtt.CA_FILE):
-        once(MqttSource(address), store)
+        once(MqttSource(address), path)
     monkeypatch.setenv(mqtt.CA_FILE, str(certificate))
     with pytest.raises(InputError, match="refused the login"):
-        once(MqttSource(address), store)
+        once(MqttSource(address), path)
     monkeypatch.setenv(mqtt.PASSWORD, "s3cret")
-    with running(MqttSource(address), store) as found:
+    with running(MqttSource(address), path) as found:
         wait_for(lambda: found.status().rows)
-    assert Store(store).span()[0] == pd.Timestamp("2024-03-20", tz="UTC")
+    assert Store(path).span()[0] == pd.Timestamp("2024-03-20", tz="UTC")
     for secret in ("s3cret", "wr0ng"):
         assert secret not in caplog.text
-        assert secret.encode() not in store.read_bytes()
+        assert secret.encode() not in path.read_bytes()
 
 
-def test_one_run_does_not_wait_for_a_broker(broker, store):
+def test_one_run_does_not_wait_for_a_broker(broker, path):
     with pytest.raises(InputError, match="cannot connect"):
-        once(MqttSource(broker.address, patient=False), store)
+        once(MqttSource(broker.address, patient=False), path)

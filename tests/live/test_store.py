@@ -15,11 +15,6 @@ from gdn.live.sources import FrameSource
 from tests.live.plants import assert_as_batch, detector, faulty, once, plant
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "monitor #1?.db"
-
-
 def sql(path, statement):
     with closing(sqlite3.connect(path)) as db:
         return db.execute(statement).fetchall()

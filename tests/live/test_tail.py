@@ -22,30 +22,25 @@ def feed(tmp_path):
     return tmp_path / "feed.csv"
 
 
-@pytest.fixture
-def store(tmp_path):
-    return tmp_path / "monitor.db"
-
-
-def test_a_file_written_in_pieces_that_end_anywhere(feed, store):
+def test_a_file_written_in_pieces_that_end_anywhere(feed, path):
     content = b"".join([HEADER, *ROWS])
     cuts = [0, 5, len(HEADER), *sorted(np.random.default_rng(0).integers(60, len(content), 25))]
     feed.touch()
-    with Monitor(detector(), FileSource(feed), store) as monitor:
+    with Monitor(detector(), FileSource(feed), path) as monitor:
         for start, end in zip(cuts, [*cuts[1:], None], strict=True):
             append(feed, content[start:end])
             drain(monitor)
-    assert_as_batch(store, FRAME)
+    assert_as_batch(path, FRAME)
     assert not monitor.skipped
 
 
-def test_a_half_written_line_waits_for_the_next_run(feed, store):
+def test_a_half_written_line_waits_for_the_next_run(feed, path):
     append(feed, HEADER, *ROWS[:50], ROWS[50][:-12])
-    assert once(FileSource(feed), store).scored == 50
+    assert once(FileSource(feed), path).scored == 50
     append(feed, ROWS[50][-12:], *ROWS[51:])
-    assert once(FileSource(feed), store).scored == 110
-    assert once(FileSource(feed), store).scored == 0
-    assert_as_batch(store, FRAME)
+    assert once(FileSource(feed), path).scored == 110
+    assert once(FileSource(feed), path).scored == 0
+    assert_as_batch(path, FRAME)
 
 
 def renamed(feed):
@@ -80,22 +75,22 @@ def reordered(feed):
 @pytest.mark.parametrize(
     "rotate", [renamed, renamed_twice, copied_and_truncated, saved_anew, reordered]
 )
-def test_rotation(feed, store, rotate, stopped):
+def test_rotation(feed, path, rotate, stopped):
     append(feed, HEADER, *ROWS[:40])
-    with Monitor(detector(), FileSource(feed), store) as monitor:
+    with Monitor(detector(), FileSource(feed), path) as monitor:
         drain(monitor)
         append(feed, *ROWS[40:80])
         rotate(feed)
         if not stopped:
             drain(monitor)
-    assert once(FileSource(feed), store).scored == 120 * stopped
-    assert_as_batch(store, FRAME)
-    assert not Store(store).status().skipped
+    assert once(FileSource(feed), path).scored == 120 * stopped
+    assert_as_batch(path, FRAME)
+    assert not Store(path).status().skipped
 
 
-def test_a_writer_may_finish_the_old_file_after_the_new_one_is_made(feed, store):
+def test_a_writer_may_finish_the_old_file_after_the_new_one_is_made(feed, path):
     append(feed, HEADER, *ROWS[:40])
-    with Monitor(detector(), FileSource(feed), store) as monitor:
+    with Monitor(detector(), FileSource(feed), path) as monitor:
         drain(monitor)
         old = feed.rename(feed.with_name("elsewhere"))
         drain(monitor)
@@ -104,70 +99,70 @@ def test_a_writer_may_finish_the_old_file_after_the_new_one_is_made(feed, store)
         append(old, *ROWS[40:80])
         append(feed, *ROWS[80:])
         drain(monitor)
-    assert_as_batch(store, FRAME)
+    assert_as_batch(path, FRAME)
 
 
-def test_bad_lines_are_counted_and_passed_over(feed, store, monkeypatch, caplog):
+def test_bad_lines_are_counted_and_passed_over(feed, path, monkeypatch, caplog):
     monkeypatch.setattr(tail, "READ_BYTES", 2000)
     append(feed, HEADER, *ROWS[:20], *ROWS[21:40])
-    once(FileSource(feed), store)
+    once(FileSource(feed), path)
     junk = [b"\xff\x00 nonsense\n", b"2024-13-45 00:00,1,2,3,4,5,ON\n", b"x" * 2000 + b"\n"]
     append(feed, ROWS[20], ROWS[39], ROWS[3], *junk, *ROWS[40:])
-    assert once(FileSource(feed), store).skipped == {"late": 1, "repeated": 2, "malformed": 3}
+    assert once(FileSource(feed), path).skipped == {"late": 1, "repeated": 2, "malformed": 3}
     assert "malformed reading" in caplog.text
-    assert_as_batch(store, FRAME.drop(FRAME.index[20]))
+    assert_as_batch(path, FRAME.drop(FRAME.index[20]))
 
 
-def test_long_lines_cut_within_a_time(feed, store):
+def test_long_lines_cut_within_a_time(feed, path):
     header, *rows = lines(FRAME.astype(object).stack().rename_axis(["time", "tag"]).rename("value"))
     for part in ([header, *rows[:303]], rows[303:500], rows[500:]):
         append(feed, *part)
-        once(FileSource(feed), store)
-    assert_as_batch(store, FRAME)
+        once(FileSource(feed), path)
+    assert_as_batch(path, FRAME)
 
 
-def test_finer_rows_wait_until_their_step_is_over(feed, store):
+def test_finer_rows_wait_until_their_step_is_over(feed, path):
     fine = plant(81, step="15s")
     header, *rows = lines(fine)
     for part in ([header, *rows[:43]], rows[43:]):
         append(feed, *part)
-        once(FileSource(feed), store)
-    assert_as_batch(store, fine.iloc[::4])
+        once(FileSource(feed), path)
+    assert_as_batch(path, fine.iloc[::4])
 
 
-def test_rows_without_times_are_numbered(feed, store):
+def test_rows_without_times_are_numbered(feed, path):
     header, *rows = FRAME.to_csv(index=False).encode().splitlines(keepends=True)
     for part in ([header, *rows[:110]], rows[110:]):
         append(feed, *part)
-        once(FileSource(feed), store)
-    assert_as_batch(store, FRAME.set_axis(pd.Index(np.arange(160))))
+        once(FileSource(feed), path)
+    assert_as_batch(path, FRAME.set_axis(pd.Index(np.arange(160))))
 
 
-def test_a_restart_in_the_repeated_hour(feed, store):
+def test_a_restart_in_the_repeated_hour(feed, path):
     frame = plant(160, start="2024-10-26 23:30").tz_localize("UTC").tz_convert("Europe/Berlin")
     header, *rows = lines(frame.tz_localize(None))
     for part in ([header, *rows[:100]], rows[100:]):
         append(feed, *part)
-        once(FileSource(feed, timezone="Europe/Berlin"), store)
-    assert_as_batch(store, frame)
+        once(FileSource(feed, timezone="Europe/Berlin"), path)
+    assert_as_batch(path, frame)
 
 
-def test_json_lines_with_nulls_and_junk(feed, store):
+def test_json_lines_with_nulls_and_junk(feed, path):
     frame = FRAME.copy()
     frame.iloc[50:53, 0] = np.nan
     text = frame.reset_index().to_json(orient="records", lines=True, date_format="iso")
     rows = text.encode().splitlines(keepends=True)
     junk = [b"{not json\n", b"[1, 2]\n", b'{"time": "soon", "flow": 1}\n', b'{"flow": 1}\n']
     append(feed, b'{"hello": "logger 2.1"}\n', junk[3], *rows[:51], *junk, *rows[51:])
-    assert once(FileSource(feed), store).skipped == {"malformed": 6}
-    assert_as_batch(store, frame)
+    assert once(FileSource(feed), path).skipped == {"malformed": 6}
+    assert_as_batch(path, frame)
 
 
-def test_a_pipe_is_read_to_its_end(store):
+def test_a_pipe_is_read_to_its_end(path):
     text = FRAME[:20].reset_index().to_json(orient="records", lines=True, date_format="iso")
     reading, writing = os.pipe()
     os.write(writing, text.rstrip().encode())
     os.close(writing)
-    once(PipeSource(reading), store)
+    once(PipeSource(reading), path)
     os.close(reading)
-    assert_as_batch(store, FRAME[:20])
+    assert_as_batch(path, FRAME[:20])
