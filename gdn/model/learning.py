@@ -59,7 +59,7 @@ def learn_network(
     linear = fit_linear(sample, top_sources(strength, rules), is_input)
     gains = _product_gains(linear, thin) * (rules.allowed | rules.required)
     best, gate = gains.max(dim=-1)
-    promising = (best > PROMISING) & ~is_input
+    promising = best > PROMISING
     if not plan.learned or sample.table.shape[1] < MIN_ATTENTION_ROWS:
         promising[:] = False
     for view in range(len(gains)):

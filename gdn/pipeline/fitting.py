@@ -16,7 +16,6 @@ from gdn.pipeline.scorer import Progress, Scorer
 from gdn.pipeline.settings import Settings
 from gdn.pipeline.timeline import Periods, budget_rows, check_rate, running_rows, within
 from gdn.pipeline.two_views import TwoViewScorer
-from gdn.scoring.calibration import Calibration
 from gdn.scoring.signals import NEVER, Conditioned, Rows, Signals
 from gdn.scoring.windows import thin
 from gdn.tables.quality import FEWEST_ROWS, is_counter
@@ -59,17 +58,18 @@ def fit_model(
 
     scorer: Scorer
     if settings.network == "default":
-        scorer, estimates, score = TwoViewScorer.fit(
-            conditioned, signals.grain, settings, device, progress
+        scorer, estimates, calibration = TwoViewScorer.fit(
+            conditioned, signals, settings, device, progress
         )
     else:
         from gdn.pipeline.published import PublishedScorer  # imports PyG, which takes seconds
 
-        scorer, estimates, score = PublishedScorer.fit(conditioned, settings, device, progress)
+        scorer, estimates, calibration = PublishedScorer.fit(
+            conditioned, settings, device, progress
+        )
     if not np.isfinite(estimates).all():
         raise InputError("training gave no finite estimates; check the history for wild values")
     quality = np.where(signals.grain > 0, _explained(conditioned, estimates), np.nan)
-    calibration = Calibration.fit(score)
     progress(1.0)
     return Model(
         settings.network, columns, step, signals, scorer, calibration, settings.watched, quality

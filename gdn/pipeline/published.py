@@ -12,6 +12,7 @@ from gdn.model.reference import ReferenceNetwork, train_reference
 from gdn.pipeline.archive import Arrays, flatten, rebuild, under
 from gdn.pipeline.scorer import Progress, Wiring, weights_of, windowed
 from gdn.pipeline.settings import Settings
+from gdn.scoring.calibration import Calibration
 from gdn.scoring.signals import Conditioned
 from gdn.scoring.windows import State, quantiles, remember, thin, with_history
 
@@ -45,8 +46,8 @@ class PublishedScorer:
     @classmethod
     def fit(
         cls, history: Conditioned, settings: Settings, device: torch.device, progress: Progress
-    ) -> tuple["PublishedScorer", np.ndarray, np.ndarray]:
-        """The scorer, its estimates of the history, and its scores of the held-out rows."""
+    ) -> tuple["PublishedScorer", np.ndarray, Calibration]:
+        """The scorer, its estimates of the history, and how high the held-out rows score."""
         readings, rules = history.readings, settings.rules
         low = readings.min(axis=1, keepdims=True)
         span = np.ptp(readings, axis=1, keepdims=True)
@@ -82,9 +83,8 @@ class PublishedScorer:
         attention = network.attention(windows[some]).mean(dim=(0, 3)).cpu().numpy()
         watched = settings.watched[:, None]
         scorer = cls(network, Scaling(low, span, median, third - first, watched, attention, shape))
-        score = scorer.total(scorer.step({}, history)[1])
-        score[:split] = np.nan
-        return scorer, forecast * span + low, score
+        scores = scorer.step({}, history)[1][:, split:]
+        return scorer, forecast * span + low, Calibration.fit(scores.max(0), scores.argmax(0))
 
     @classmethod
     def restore(cls, arrays: Arrays, layer: str, device: torch.device) -> "PublishedScorer":

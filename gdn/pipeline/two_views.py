@@ -1,7 +1,7 @@
 """The default scorer: the peer and forecast views of each sensor, and its plain level."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -15,12 +15,13 @@ from gdn.model.network import TwoViewNetwork
 from gdn.pipeline.archive import Arrays, flatten, rebuild, under
 from gdn.pipeline.scorer import Progress, Wiring, weights_of, windowed
 from gdn.pipeline.settings import Settings
-from gdn.scoring.deviations import VIEW_WEIGHTS, VIEWS, Deviations
-from gdn.scoring.signals import Conditioned
-from gdn.scoring.windows import State, run_lengths
+from gdn.scoring.calibration import Calibration
+from gdn.scoring.deviations import SMOOTHING_ROWS, VIEWS, Deviations
+from gdn.scoring.signals import Conditioned, Signals
+from gdn.scoring.windows import State, run_lengths, runs
 
 WILD = 30  # spreads; such a reading would outweigh all the others in a regression
-SUSPECT = 4  # a training row is left out if it scores this many times beyond the 90th percentile
+SUSPECT = 2  # a training row is left out if it scores this many times beyond the 90th percentile
 TRIAL_STARTS = 256
 
 
@@ -34,16 +35,23 @@ class TwoViewScorer:
     def fit(
         cls,
         history: Conditioned,
-        grain: np.ndarray,
+        signals: Signals,
         settings: Settings,
         device: torch.device,
         progress: Progress,
-    ) -> tuple["TwoViewScorer", np.ndarray, np.ndarray]:
-        """The scorer, and its held-out estimates and scores of the history."""
+    ) -> tuple["TwoViewScorer", np.ndarray, Calibration]:
+        """The scorer, its held-out estimates of the history, and how high those score."""
         table = _table({}, "readings", history.readings, history.restart, device)
         unknown = None if history.unknown is None else torch.from_numpy(history.unknown).to(device)
-        is_input = torch.from_numpy(settings.is_input).to(device)
-        weight = np.outer(np.isin(VIEWS, settings.views) * VIEW_WEIGHTS, settings.watched)
+        is_input = torch.from_numpy(settings.is_input | signals.switch).to(device)
+        used = np.outer(np.isin(VIEWS, settings.views), settings.watched)
+        fit_deviations = partial(
+            Deviations.fit,
+            restart=history.restart,
+            grain=signals.grain,
+            switch=signals.switch,
+            used=used,
+        )
 
         def draw(avoid: np.ndarray) -> Sample:
             usable = ~avoid if avoid.mean() < 0.5 else np.ones_like(avoid)
@@ -52,11 +60,14 @@ class TwoViewScorer:
         # A first, quick fit finds the rows that look like faults; the real one leaves them out.
         wild = np.abs(history.readings).max(axis=0) > WILD
         avoid = _prolonged(history.restart, MEMORY - 1) | _prolonged(wild, MEMORY)
-        draft = learn_linear(draw(avoid), settings.rules, is_input).held_out(table)
-        _, score = _calibrate(_errors(history, draft), None, history.restart, grain, weight)
-        del draft
+        errors = _errors(
+            history, learn_linear(draw(avoid), settings.rules, is_input).held_out(table)
+        )
+        draft = fit_deviations(errors, None, faulty=np.zeros_like(wild))
+        score, _ = _held_out_scores(draft, errors, None, history.restart)
         middle, upper = np.quantile(score, [0.5, 0.9])
-        sample = draw(avoid | (score > middle + SUSPECT * (upper - middle) + 1))
+        suspect = score > middle + SUSPECT * (upper - middle) + 1
+        sample = draw(avoid | suspect)
         progress(0.3)
 
         plan = AttentionPlan(
@@ -76,8 +87,11 @@ class TwoViewScorer:
         startup = _startup_variance(network, history, avoid)
         variance = _variance(network, startup, {}, history)
         errors = _errors(history, estimates)
-        deviations, score = _calibrate(errors, variance, history.restart, grain, weight)
-        return cls(network, deviations, startup), estimates[PEER].cpu().numpy(), score
+        deviations = fit_deviations(errors, variance, faulty=_lasting(suspect))
+        calibration = Calibration.fit(
+            *_held_out_scores(deviations, errors, variance, history.restart)
+        )
+        return cls(network, deviations, startup), estimates[PEER].cpu().numpy(), calibration
 
     @classmethod
     def restore(cls, arrays: Arrays, device: torch.device) -> "TwoViewScorer":
@@ -192,22 +206,28 @@ def _startup_variance(
     return change.square().mean(dim=2).cpu().numpy()
 
 
-def _calibrate(
-    errors: np.ndarray,
-    variance: np.ndarray | None,
-    restart: np.ndarray,
-    grain: np.ndarray,
-    weight: np.ndarray,
-) -> tuple[Deviations, np.ndarray]:
-    """Deviations fitted to held-out errors, and the scores of those errors."""
-    deviations = Deviations.fit(errors, variance, restart, grain, weight)
+def _held_out_scores(
+    deviations: Deviations, errors: np.ndarray, variance: np.ndarray | None, restart: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each training row's score and its top sensor. Overwrites `errors`."""
     state: State = {}
-    size, scores = block_rows(torch.device("cpu"), errors.shape[1]), []
+    score, top = np.empty(len(restart)), np.empty(len(restart), int)
+    size = block_rows(torch.device("cpu"), errors.shape[1])
     for start in range(0, len(restart), size):
         rows = slice(start, start + size)
         known = None if variance is None else variance[..., rows]
-        scores.append(deviations.step(state, errors[..., rows], known, restart[rows]).sum(axis=0))
-    return deviations, np.concatenate(scores)
+        scores = deviations.step(state, errors[..., rows], known, restart[rows])
+        score[rows], top[rows] = scores.sum(axis=0), scores.argmax(axis=0)
+    return score, top
+
+
+def _lasting(suspect: np.ndarray) -> np.ndarray:
+    """The suspect stretches that are too long for a routine jump, with their edges."""
+    faulty = np.zeros_like(suspect)
+    for start, end in runs(suspect):
+        if end - start > SMOOTHING_ROWS:
+            faulty[max(0, start - SMOOTHING_ROWS) : end + SMOOTHING_ROWS] = True
+    return faulty
 
 
 def _prolonged(flags: np.ndarray, rows: int) -> np.ndarray:

@@ -11,12 +11,12 @@ STATUSES = ("normal", "alarm", "drift", "off", "no_data")
 NORMAL, ALARM, DRIFT, OFF, NO_DATA = range(len(STATUSES))
 
 BLOCK = 16  # the slow levels move every so many rows, counted from the stream's start
-LONG_BLOCKS, SHORT_BLOCKS = 55, 7  # odd, so that a median is one of the values
-CALM_ROWS = 8
+LONG_BLOCKS, SHORT_BLOCKS = 55, 13  # odd, so that a median is one of the values
+CALM_ROWS = 4
 # Heights between the score's median (0) and the threshold (1).
-RELEASE, LASTING, CALM = 0.9, 0.6, 0.5
-FOLLOW = 0.3  # the extra margin over a raised level, as a share of the rise
-ROUGH = 6  # but no more than this many of the score's usual steps from block to block
+RELEASE, LASTING, CALM = 0.9, 0.8, 0.7
+FOLLOW = 0.6  # the extra margin over a raised level, as a share of the rise
+ROUGH = 12  # but no more than this many of the score's usual steps from block to block
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from gdn.scoring.windows import runs
 
-DEFAULT_BUDGET = 2000  # rows between false alarms
+DEFAULT_BUDGET = 5000  # rows between false alarms
 ENOUGH_PERIODS = 10  # with fewer budget periods of history, the threshold is an extrapolation
 PEAK_REACH = 30  # scores this close together are one alarm
 ANCHOR = 10  # the tail is extended from this many of the highest peaks
-FAULT_ROWS = 12  # a peak far beyond the tail that lasts this long is a fault in the history
+# A peak beyond the tail is a fault in the history if it lasts this long or lies this far out,
+FAULT_ROWS, FAULT_SLOPES = 12, 10
+ROUTINE = 10  # unless its sensor has this many such peaks
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,8 @@ class Calibration:
     highest: float
 
     @classmethod
-    def fit(cls, score: np.ndarray) -> "Calibration":
-        score = score[~np.isnan(score)].astype(float)
+    def fit(cls, score: np.ndarray, top_sensor: np.ndarray) -> "Calibration":
+        score = score.astype(float)
         median, upper = np.quantile(score, [0.5, 0.95])
         padded = np.pad(score, PEAK_REACH, constant_values=-np.inf)
         reach = sliding_window_view(padded, PEAK_REACH).max(axis=1)
@@ -38,10 +40,13 @@ class Calibration:
         trust = len(peaks) / (len(peaks) + 5)
         slope = max(trust * (high - low) / np.log(3) + (1 - trust) * (upper - median) / 2, 0.02)
         beyond = high + slope * (np.log(0.2 * len(peaks)) + 2)
-        faulty = np.zeros(len(score), bool)
+        lasting = np.zeros(len(score), bool)
         for start, end in runs(score > max(beyond, high)):
-            faulty[start:end] = end - start >= FAULT_ROWS
-        normal = np.sort(peaks[~faulty[at]])[::-1].copy()
+            lasting[start:end] = end - start >= FAULT_ROWS
+        odd = lasting[at] | (peaks > beyond + FAULT_SLOPES * slope)
+        repeats = np.bincount(top_sensor[at], weights=odd)[top_sensor[at]]
+        faults = odd & (repeats < max(ROUTINE, len(score) / DEFAULT_BUDGET))
+        normal = np.sort(peaks[~faults])[::-1].copy()
         return cls(normal, len(score), float(median), float(slope), float(score.max()))
 
     def threshold(self, budget: float) -> float:

@@ -1,17 +1,22 @@
 """From errors to a score for each sensor. docs/method.md gives the equations."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from gdn.scoring.windows import State, quantiles, remember, thin, with_history
 
 VIEWS = ("peer", "forecast", "level")
-VIEW_WEIGHTS = (1.0, 1.5, 0.4)
+PEER, FORECAST, LEVEL = range(len(VIEWS))
+UNUSUAL_WEIGHTS = (0.2, 1.5, 0.4)  # of the term in which many small deviations add up
+RECORD_WEIGHTS = (1.0, 1.0)  # of the term in which one large one counts; the level has none
 SMOOTHING_ROWS, RELEASE_ROWS = 16, 4
 DECAY = 0.85
 RELEASE = 10  # the smoothed error never exceeds this many times its last RELEASE_ROWS
-USUAL = 0.93  # the quantile of the smoothed squared error that counts as 1
+LARGEST = 40  # in scales: an error beyond this is no more telling
+USUAL = 0.87  # the quantile of the smoothed squared error that counts as 1
+RECORD_ROWS = 1000  # a record is the highest value that a stretch this long typically holds
 FLOOR = 0.003  # no estimate is trusted to less than this share of the sensor's spread
 WANDER_BLOCKS = 5
 RECENT_ROWS = 128  # what `accept` takes as the new normal
@@ -20,12 +25,13 @@ STATISTIC_ROWS = 8000
 
 @dataclass(frozen=True)
 class Deviations:
-    """The usual size of each sensor's errors. Arrays are [views, sensors, 1]."""
+    """The size of each sensor's errors in normal operation. Arrays are [views, sensors, 1]."""
 
     centre: np.ndarray
     scale: np.ndarray
     usual: np.ndarray
-    weight: np.ndarray
+    record: np.ndarray
+    used: np.ndarray
 
     @classmethod
     def fit(
@@ -33,27 +39,39 @@ class Deviations:
         errors: np.ndarray,
         variance: np.ndarray | None,
         restart: np.ndarray,
+        *,
         grain: np.ndarray,
-        weight: np.ndarray,
+        switch: np.ndarray,
+        used: np.ndarray,
+        faulty: np.ndarray,
     ) -> "Deviations":
-        """From held-out errors, [views, sensors, rows], and any variance known to be in them."""
+        """From held-out errors, [views, sensors, rows], and any variance known to be in them.
+
+        The `faulty` rows set no records.
+        """
         sample = thin(errors, STATISTIC_ROWS)
         centre = quantiles(sample, [0.5])[0]
         noise = quantiles(np.abs(sample - centre), [0.95])[0] / 1.96
         floor = np.where(grain > 0, FLOOR**2 + grain**2 / 12, 1).astype(np.float32)[:, None]
         scale = np.sqrt(noise**2 + floor)
-        draft = cls(centre, scale, np.ones_like(scale), weight.astype(np.float32)[..., None])
 
-        usual = np.empty_like(scale)
-        for view in range(len(VIEWS)):  # one at a time, to bound memory
-            one = slice(view, view + 1)
-            known = None if variance is None else variance[one]
-            z = _standardise(errors[one] - centre[one], scale[one], known)
-            energy = thin(_smooth({}, z, restart), STATISTIC_ROWS)
-            energy[np.isnan(sample[one])] = np.nan
-            typical = quantiles(energy, [USUAL])[0] + 0.15
-            usual[one] = typical * (1 + 100 * _wander(thin(z, STATISTIC_ROWS)) ** 4)
-        return replace(draft, usual=usual)
+        usual, record, wander = np.empty((3, *scale.shape), np.float32)
+        stretches = max(4, len(restart) // RECORD_ROWS)
+        starts = np.arange(stretches) * len(restart) // stretches
+        for sensor in range(0, errors.shape[1], 8):  # a few at a time, to stay in the cache
+            few = np.s_[:, sensor : sensor + 8]
+            known = None if variance is None else variance[few]
+            z = _standardise(errors[few] - centre[few], scale[few], known)
+            energy = _smooth({}, z, restart)
+            seen = np.where(np.isnan(sample[few]), np.nan, thin(energy, STATISTIC_ROWS))
+            usual[few] = quantiles(seen, [USUAL])[0] + 0.4
+            highest = np.sort(np.maximum.reduceat(energy * ~faulty, starts, axis=-1))
+            record[few] = highest[..., (stretches - 1) // 2, None] + 0.3
+            wander[few] = _wander(thin(z, STATISTIC_ROWS))
+        # No forecast sees a switch coming, so its routine jump is its usual error.
+        usual[FORECAST, switch] = np.maximum(usual, record)[FORECAST, switch]
+        usual, record = usual * (1 + 1000 * wander**4), record * (1 + 100 * wander**4)
+        return cls(centre, scale, usual, record, used[..., None])
 
     def step(
         self, state: State, errors: np.ndarray, variance: np.ndarray | None, restart: np.ndarray
@@ -63,12 +81,14 @@ class Deviations:
         z = _standardise(errors, state.get("error_scale", self.scale), variance)
         remember(state, "recent_errors", z, RECENT_ROWS)
         energy = _smooth(state, z, restart)
-        # log(1 + max(energy / usual - 1/2, 0) / 4), in place
-        energy *= 0.25 / self.usual
-        energy += 0.875
-        np.log(energy.clip(1, np.inf, out=energy), out=energy)
-        energy *= self.weight
-        return energy.sum(axis=0)
+        slope, offset, weight = self._terms
+        terms = np.empty((len(slope), *energy.shape[1:]), np.float32)
+        np.multiply(energy, slope[: len(VIEWS)], out=terms[: len(VIEWS)])
+        np.multiply(energy[:LEVEL], slope[len(VIEWS) :], out=terms[len(VIEWS) :])
+        terms[: len(VIEWS)] += offset
+        np.log(terms.clip(1, np.inf, out=terms), out=terms)
+        terms *= weight
+        return terms.sum(axis=0)
 
     def centre_in(self, state: State) -> np.ndarray:
         """The errors that count as none, which `accept` moves."""
@@ -76,24 +96,27 @@ class Deviations:
 
     def accept(self, state: State) -> None:
         """Take the recent errors of the sensors that stand out as their new normal."""
-        z = state.pop("recent_errors", None)
-        if z is None:
+        recent = state.pop("recent_errors", None)
+        if recent is None:
             return
-        # A lasting shift shows in the latest rows, however lately it began.
-        shift = np.median(z[..., -RECENT_ROWS // 4 :], axis=-1, keepdims=True)
-        whole = np.median(z, axis=-1, keepdims=True)
-        noise = quantiles(np.abs(z - whole), [0.9])[0] / 1.64
-        settled = np.abs(shift - whole) <= 3 * quantiles(np.abs(z - whole), [0.5])[0] + 1
-        settled &= np.abs(
-            np.median(z[..., : RECENT_ROWS // 4], axis=-1, keepdims=True) - whole
-        ) <= (3 * quantiles(np.abs(z - whole), [0.5])[0] + 1)
-        latest = quantiles(np.abs(z[..., -RECENT_ROWS // 4 :] - shift), [0.9])[0] / 1.64
-        shift, noise = np.where(settled, whole, shift), np.where(settled, noise, latest)
-        apart = shift**2 + noise**2 > 1.5 * self.usual
+        # All the recent rows describe the departure, unless it began among them.
+        whole, whole_noise = _middle_and_noise(recent)
+        latest, latest_noise = _middle_and_noise(recent[..., -RECENT_ROWS // 4 :])
+        earliest, _ = _middle_and_noise(recent[..., : RECENT_ROWS // 4])
+        new = np.abs(earliest) < np.abs(latest) / 3
+        shift, noise = np.where(new, latest, whole), np.where(new, latest_noise, whole_noise)
+        apart = shift**2 + noise**2 > self.usual
         scale = state.get("error_scale", self.scale)
         state["error_centre"] = self.centre_in(state) + apart * shift * scale
         state["error_scale"] = scale * np.where(apart, np.maximum(noise, 1), 1)
         state.pop("energy", None)
+
+    @cached_property
+    def _terms(self) -> tuple[np.ndarray, np.float32, np.ndarray]:
+        """Each term is weight × log max(1, slope × energy + offset), the records' with no offset."""
+        slope = np.concatenate([0.25 / self.usual, 1 / self.record[:LEVEL]])
+        weights = np.array([*UNUSUAL_WEIGHTS, *RECORD_WEIGHTS], np.float32)[:, None, None]
+        return slope, np.float32(1 - 0.75 / 4), weights * np.r_[self.used, self.used[:LEVEL]]
 
 
 def _standardise(errors: np.ndarray, scale: np.ndarray, variance: np.ndarray | None) -> np.ndarray:
@@ -106,7 +129,10 @@ def _standardise(errors: np.ndarray, scale: np.ndarray, variance: np.ndarray | N
 
 def _smooth(state: State, z: np.ndarray, restart: np.ndarray) -> np.ndarray:
     """A decaying mean of z² that forgets all after SMOOTHING_ROWS, and lets go sooner on calm."""
-    sums, positions = with_history(state, "energy", z * z, restart, SMOOTHING_ROWS - 1, neutral=0)
+    squares = z * z
+    # The level is not capped, so that a wild reading outscores the neighbours that it misleads.
+    squares[:LEVEL].clip(0, LARGEST**2, out=squares[:LEVEL])
+    sums, positions = with_history(state, "energy", squares, restart, SMOOTHING_ROWS - 1, neutral=0)
     span = 1
     while span < SMOOTHING_ROWS:
         older = sums[..., :-span] * np.float32(DECAY**span)
@@ -119,6 +145,11 @@ def _smooth(state: State, z: np.ndarray, restart: np.ndarray) -> np.ndarray:
 
 def _total_weight(rows: int) -> float:
     return (1 - DECAY**rows) / (1 - DECAY)
+
+
+def _middle_and_noise(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    middle = quantiles(z, [0.5])[0]
+    return middle, quantiles(np.abs(z - middle), [0.9])[0] / 1.64
 
 
 def _wander(z: np.ndarray) -> np.ndarray:

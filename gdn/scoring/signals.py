@@ -13,6 +13,8 @@ WILD = 10  # readings this many 5-to-95% ranges outside that range do not set th
 LIMIT = 1e5  # standardised readings are clipped here, far beyond any real departure
 FROZEN_ROWS = 12  # the shortest stretch of one value that can count as frozen
 MISSING_ROWS = 20  # the shortest absence that can count as a dead sensor
+SETTLED_ROWS = 32
+STATES = 3
 NEVER = 2**40
 
 
@@ -37,7 +39,7 @@ class Conditioned:
     unknown: np.ndarray | None  # missing or frozen, and so filled
     frozen: np.ndarray | None
     doubt: np.ndarray | None  # the variance of a fill or of coarser rounding
-    previous: np.ndarray  # the last total of each counter, [counters, rows]
+    bases: dict[int, np.ndarray]  # what was taken off a sensor: its last total, or its new level
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class Signals:
     """What training showed of each sensor on its own. Arrays have one entry a sensor."""
 
     counter: np.ndarray  # modelled by its increase per step
+    switch: np.ndarray  # takes only a few values, such as on and off
+    levels: np.ndarray  # [sensors, 2]: its usual level and the one the history ends at, or NaN
     centre: np.ndarray
     spread: np.ndarray
     grain: np.ndarray  # the smallest difference between readings, in spreads; 0 if constant
@@ -58,6 +62,7 @@ class Signals:
     def fit(cls, rows: Rows, counter: np.ndarray) -> "Signals":
         values = _finite(rows.values)
         series, _ = _increments({}, values, counter, rows)
+        levels = _final_levels(series)
         sample = thin(series, STATISTIC_ROWS)
         centre, spread, grain = _scale(series, sample, np.nanmax(np.abs(values), axis=1))
         count = len(values)
@@ -66,12 +71,13 @@ class Signals:
         rests, frozen_after = zip(*map(_stillness, values), strict=True)
         missing_after = [_patience(np.isnan(column), MISSING_ROWS) for column in series]
         changes = thin(np.diff(series[:, :STATISTIC_ROWS]), STATISTIC_ROWS // 4) / spread[:, None]
-        filler = Filler.fit(
-            ((sample - centre[:, None]) / spread[:, None]).clip(-LIMIT, LIMIT).astype(np.float32),
-            changes,
+        standard = (
+            ((sample - centre[:, None]) / spread[:, None]).clip(-LIMIT, LIMIT).astype(np.float32)
         )
+        filler = Filler.fit(standard, changes)
         limits = np.array(rests), np.array(frozen_after), np.array(missing_after)
-        return cls(counter, centre, spread, grain, decimals, *limits, filler)
+        switch = np.array([1 < len(np.unique(row[~np.isnan(row)])) <= STATES for row in sample])
+        return cls(counter, switch, levels, centre, spread, grain, decimals, *limits, filler)
 
     def condition(self, state: State, rows: Rows, muted: np.ndarray | None = None) -> Conditioned:
         """Advance `state` over a block. `muted` sensors are treated as missing."""
@@ -81,7 +87,8 @@ class Signals:
         spread = self.spread[:, None]
         doubt = extra_rounding(state, values, self.decimals, spread)
         frozen = self._frozen(state, values, doubt)
-        series, previous = _increments(state, values, self.counter, rows)
+        series, bases = _increments(state, values, self.counter, rows)
+        self._keep_level(state, series, bases)
         series -= self.centre[:, None]
         with np.errstate(over="ignore"):
             series /= spread
@@ -92,14 +99,31 @@ class Signals:
         filled = self.filler.fill(state, readings, unknown, rows.restart)
         if filled is not None:
             doubt = filled if doubt is None else filled + doubt
-        return Conditioned(readings, rows.restart, unknown, frozen, doubt, previous)
+        return Conditioned(readings, rows.restart, unknown, frozen, doubt, bases)
 
     def in_units(self, estimate: np.ndarray, block: Conditioned, out: np.ndarray) -> None:
         """Write a standardised estimate of `block` to `out` in each sensor's own units."""
         np.multiply(estimate, self.spread[:, None], out=out)
         out += self.centre[:, None]
-        if len(block.previous):
-            out[self.counter] += block.previous
+        for sensor, base in block.bases.items():
+            out[sensor] += base
+
+    def _keep_level(self, state: State, series: np.ndarray, bases: dict[int, np.ndarray]) -> None:
+        """The level that the history ended on is normal, until the sensor settles back."""
+        moved = np.flatnonzero(~np.isnan(self.levels[:, 0]))
+        if not len(moved):
+            return
+        old, new = self.levels[moved].T[..., None]
+        back = np.abs(series[moved] - new) > np.abs(series[moved] - old)
+        carried = state.get("rows_back", np.zeros(len(moved), int))
+        lengths = run_lengths(back, carried)
+        settled = np.logical_or.accumulate(lengths >= SETTLED_ROWS, axis=1)
+        settled |= carried[:, None] >= SETTLED_ROWS
+        state["rows_back"] = np.where(settled[:, -1], SETTLED_ROWS, lengths[:, -1])
+        shifts = ~(back | settled) * (new - old)
+        series[moved] -= shifts
+        for sensor, shift in zip(moved.tolist(), shifts, strict=True):
+            bases[sensor] = bases.get(sensor, 0) + shift
 
     def _frozen(
         self, state: State, values: np.ndarray, rounding: np.ndarray | None
@@ -143,10 +167,10 @@ def _finite(values: np.ndarray) -> np.ndarray:
 
 def _increments(
     state: State, values: np.ndarray, counter: np.ndarray, rows: Rows
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, dict[int, np.ndarray]]:
     """`values` with each counter's increase per step in its place, and the totals before."""
     if not counter.any():
-        return values, values[:0]
+        return values, {}
     totals = values[counter]
     previous = np.c_[state.get("totals", np.full(len(totals), np.nan)), totals[:, :-1]]
     previous[:, rows.restart] = np.nan
@@ -154,7 +178,21 @@ def _increments(
     rise = (totals - previous) / rows.elapsed
     series = values.copy()
     series[counter] = np.where(rise < 0, np.nan, rise)  # a reset says nothing about the rate
-    return series, np.where(rise >= 0, totals - rise, np.where(rise < 0, np.nan, previous))
+    before = np.where(rise >= 0, totals - rise, np.where(rise < 0, np.nan, previous))
+    return series, dict(zip(np.flatnonzero(counter).tolist(), before, strict=True))
+
+
+def _final_levels(series: np.ndarray) -> np.ndarray:
+    """The old and new level of each sensor that ends the history steady, far from its past.
+
+    The history is too short of such rows to learn from, yet they are how the plant runs now.
+    """
+    low, middle, high = quantiles(thin(series, 4000), [0.05, 0.5, 0.95])[..., 0]
+    last = series[:, -SETTLED_ROWS:]
+    final = np.median(last, axis=1)
+    with np.errstate(invalid="ignore"):
+        moved = np.abs(final - middle) > 4 * np.maximum(high - low, np.ptp(last, axis=1))
+    return np.where(moved[:, None], np.c_[middle, final], np.nan)
 
 
 def _scale(
@@ -194,4 +232,4 @@ def _patience(flags: np.ndarray, least: int) -> int:
     if not flags.any():
         return least
     lengths = np.sort(np.diff(runs(flags))[:, 0])
-    return max(least, 4 * int(lengths[-3])) if len(lengths) >= 3 else least
+    return max(least, 10 * int(lengths[-3])) if len(lengths) >= 3 else least
