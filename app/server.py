@@ -66,14 +66,14 @@ class KnownHosts:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
-        if scope["type"] != "lifespan" and not self._accepts(Headers(scope=scope)):
+        if scope["type"] != "lifespan" and not self.accepts(Headers(scope=scope)):
             message = (
                 "Unknown host or origin. To serve under this name, start gdn with --allow-host."
             )
             app = PlainTextResponse(message, 403) if scope["type"] == "http" else WebSocketClose()
         await app(scope, receive, send)
 
-    def _accepts(self, headers: Headers) -> bool:
+    def accepts(self, headers: Headers) -> bool:
         host, origin = headers.get("host", ""), headers.get("origin")
         try:
             name = urlsplit(f"//{host}").hostname or ""

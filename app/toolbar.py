@@ -8,6 +8,9 @@ import streamlit as st
 from gdn.app import address, parts, ranges
 from gdn.app.visit import Visit, zones
 from gdn.charts import words
+from gdn.pipeline.timeline import budget_rows
+from gdn.scoring.calibration import DEFAULT_BUDGET
+from gdn.tables.time_axis import describe_duration
 
 MODELS_OWN = "As trained"
 
@@ -97,11 +100,11 @@ def _ends(visit: Visit) -> None:
         common: dict[str, Any] = {"key": title, "on_change": changed}
         if visit.timed:
             st.session_state[title] = value.tz_localize(None).to_pydatetime(warn=False)
-            limits = {
+            common |= {
                 "min_value": date(visit.first.year - 1, 1, 1),
                 "max_value": date(visit.last.year + 1, 12, 31),
             }
-            st.datetime_input(title, None, format="YYYY-MM-DD", step=60, **limits, **common)
+            st.datetime_input(title, None, format="YYYY-MM-DD", step=60, **common)
         else:
             st.session_state[title] = value
             st.number_input(f"{title} row", visit.first, visit.last, None, **common)
@@ -109,6 +112,8 @@ def _ends(visit: Visit) -> None:
 
 def _sensitivity(visit: Visit) -> None:
     def describe(budget: str) -> str:
+        if budget == MODELS_OWN:
+            return budget + _trained_budget(visit)
         return f"{int(budget):,} rows" if budget.isdigit() else budget
 
     title = f"1 false alarm in {describe(visit.budget)}" if visit.budget else "Sensitivity"
@@ -122,6 +127,15 @@ def _sensitivity(visit: Visit) -> None:
             format_func=describe,
         )
         st.caption("Shorter finds smaller faults. The scores stay the same; nothing is refitted.")
+
+
+def _trained_budget(visit: Visit) -> str:
+    """The model's own budget in brackets; a published network's threshold has none."""
+    detector, step = visit.detector, visit.detector.step_
+    if visit.trained_budget is None and detector.network != "default":
+        return ""
+    rows = budget_rows(visit.trained_budget or DEFAULT_BUDGET, step)
+    return f" ({describe_duration(rows * step)})" if step else f" ({rows:,.0f} rows)"
 
 
 def _zone(visit: Visit) -> None:

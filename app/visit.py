@@ -32,7 +32,8 @@ class Visit:
     def __init__(self, source: Source, pages: dict[str, Any]) -> None:
         self._pages, self.revision, span = pages, source.revision, source.span()
         self.detector, self.has_rows = source.detector, span is not None
-        self.first, self.last = span or (None, None)
+        ends: Any = span or (None, None)
+        self.first, self.last = ends
         self.timed = isinstance(self.first, pd.Timestamp)
         self.own_zone = str(self.first.tz) if self.timed and self.first.tz else None
         self.zone = address.chosen("zone", zones(), None) if self.own_zone else None
@@ -43,9 +44,11 @@ class Visit:
             )
 
         self.budgets = self._budgets(source) if isinstance(source, FileSource) and span else []
+        self.trained_budget = self.detector.false_alarm_every
         self.budget = address.chosen("every", self.budgets, None)
         if self.budget and isinstance(source, FileSource):
             source = source.with_sensitivity(self.budget)
+            self.detector = source.detector
         self.source = source
         if span:
             self.range = ranges.selected(self.first, self.last, source.rows(1), self.live)

@@ -61,9 +61,7 @@ def interactions(page: Page) -> dict[str, Callable[[], object]]:
         "narrow the range": lambda: page.locator(".st-key-preset button").first.click(),
         "widen the range": lambda: page.locator(".st-key-preset button").last.click(),
         "(sensitivity": press("Sensitivity"),
-        "change the sensitivity": lambda: (
-            page.get_by_test_id("stPopoverBody").get_by_text("30 d").click()
-        ),
+        "highest sensitivity": page.get_by_test_id("stRadioOption").nth(1).click,
         "(close": lambda: page.keyboard.press("Escape"),
         "open an incident": press("Open incident"),
         "next incident": lambda: page.locator(".st-key-Previous-incident button:visible").click(),

@@ -28,7 +28,7 @@ GRAPH_PIXELS = 740  # the graph's width in a window of 1280
 def show(visit: Visit) -> None:
     toolbar.header(visit, "Sensor graph", toolbar.range_text(visit))
     if visit.graph.empty:
-        parts.notice("This model has no edges.", "Train one on two or more sensors to get a graph.")
+        parts.notice("This model has no edges.", "Train one on sensors that vary together.")
         return
     if visit.has_rows and toolbar.needs_rows(visit):
         return
@@ -138,25 +138,26 @@ def _figure(
     if not visit.has_rows:
         return plot_graph(visit.graph, places=places, **common)
     if len(places) <= MOST_LABELLED:
-        moments = visit.remember(
-            ("moments", *places.index), lambda: _moments(visit, list(places.index))
-        )
-        if len(moments[0]) > 1:
+        sensors = list(places.index)
+        if moments := visit.remember(("moments", *sensors), lambda: _moments(visit, sensors)):
             return plot_replay(*moments, places, hot=visit.hot, **common)
     return plot_graph(visit.graph, places=places, deviation=visit.worst, hot=visit.hot, **common)
 
 
-def _moments(visit: Visit, sensors: list[Hashable]) -> tuple[Any, ...]:
+def _moments(
+    visit: Visit, sensors: list[Hashable]
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series] | None:
     """The attention at each stop of the slider, and the highest scores up to the next stop."""
     table = by_edge(visit.attention(visit.start, visit.end, FRAMES, targets=sensors))
-    if table.empty:
-        return (table,)
+    if len(table) < 2:
+        return None
 
     def per_stop(frame: pd.DataFrame) -> pd.DataFrame:
         starts = np.minimum(frame.index.searchsorted(table.index), len(frame) - 1)
         return pd.DataFrame(highest(frame, starts).T, table.index, frame.columns)
 
-    return table, per_stop(visit.peaks())[sensors], per_stop(visit.scores[["score"]])["score"]
+    deviation = per_stop(visit.peaks()).reindex(columns=sensors)
+    return table, deviation, per_stop(visit.scores[["score"]])["score"]
 
 
 def _focus(visit: Visit, focus: Hashable, height: int) -> None:

@@ -1,5 +1,6 @@
 """The downloads, and the evaluation against labels."""
 
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -19,7 +20,7 @@ from gdn.tables.writing import csv_bytes
 
 def downloads(visit: Visit) -> None:
     """Each file is made when it is asked for."""
-    files = {
+    files: dict[str, tuple[str, str, Callable[[], str | bytes]]] = {
         "Model": ("model.gdn", "application/octet-stream", visit.detector.to_bytes),
         "Scores": ("scores.csv", "text/csv", lambda: scores_file(visit)),
         "Incidents": ("incidents.csv", "text/csv", lambda: csv_bytes(visit.incidents, index=False)),

@@ -98,11 +98,13 @@ def _train(history: Upload) -> None:
     if not st.button("Train", type="primary", icon=":material/model_training:"):
         return
     bar = st.progress(0.0, "Training")
+
+    def advance(done: float) -> None:
+        bar.progress(min(done, 1.0), f"Training: {done:.0%}")
+
     normal = table.iloc[first : last + 1].drop(columns=left_out)
     try:
-        detector = Detector().fit(
-            normal, progress=lambda done: bar.progress(min(done, 1.0), "Training") and None
-        )
+        detector = Detector().fit(normal, progress=advance)
     except InputError as error:
         bar.empty()
         parts.notice("Training did not start.", error, "error")

@@ -14,7 +14,7 @@ from gdn.charts.style import Trace, faded, literal
 WEAKEST = 0.15
 WIDTH_STEPS = 20  # Plotly gives a trace one line width, so edges are grouped by attention
 BEND, USUAL_LENGTH = 0.13, 0.4
-NODE_COLOURS = [[0, "#B4BDC9"], [0.15, "#B4BDC9"], [0.55, style.AMBER], [1, style.VERMILLION]]
+NODE_COLOURS = [[0, "#B4BDC9"], [0.1, "#B4BDC9"], [0.45, style.AMBER], [1, style.VERMILLION]]
 FEEDS, PLAIN, FAINT = faded(style.BLUE, 0.9), faded(style.GREY, 0.7), faded(style.GREY, 0.36)
 HEAD_COLOURS = {FEEDS: style.BLUE, PLAIN: style.GREY, FAINT: faded(style.GREY, 0.7)}
 _ALONG = np.linspace(0, 1, 11)[:, None]
@@ -34,8 +34,9 @@ def plot_graph(
     """Arrows from each source to its target, wider for more attention.
 
     `places` picks the sensors and fixes their layout (see `arrange`). Nodes are coloured by
-    `deviation`, fully at `hot`, and carry their position in `places` as `customdata`. Edges under
-    `weakest` are hidden, except each sensor's strongest, and those that feed `focus`.
+    `deviation`, fully at `hot` or the highest, and carry their position in `places` as
+    `customdata`. Edges under `weakest` are hidden, except each sensor's strongest, and those that
+    feed `focus`.
     """
     if places is None:
         places = arrange(graph, best_connected(graph))
@@ -162,7 +163,12 @@ def nodes(
     hover = "<b>%{hovertext}</b>"
     if deviation is not None:
         values = deviation.reindex(places.index).fillna(0).tolist()
-        marker |= {"color": values, "colorscale": NODE_COLOURS, "cmin": 0, "cmax": hot}
+        marker |= {
+            "color": values,
+            "colorscale": NODE_COLOURS,
+            "cmin": 0,
+            "cmax": max([hot, *values]),
+        }
         hover += "<br>sensor score %{marker.color:.2f}"
     return {
         "name": "sensors",

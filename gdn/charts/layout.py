@@ -29,7 +29,7 @@ def neighbourhood(graph: pd.DataFrame, sensors: Sequence[Hashable], count: int) 
     graph = graph[graph["weight"] >= SLIGHT]
     ends = graph["source"], graph["target"]
     closeness = pd.Series(0.7 ** np.arange(len(sensors)), pd.Index(sensors))
-    while len(closeness) < count:
+    while len(closeness) < count and len(graph):
         ties = [
             (graph["weight"] * near.map(closeness) * share).groupby(far).max()
             for far, near, share in ((*ends, 1.0), (*ends[::-1], 0.5))

@@ -89,7 +89,7 @@ def plot_replay(
             "data": [
                 *({"line": {"width": width}} for width in widths[row].tolist()),
                 {"marker": {"size": drawing.head_sizes(weights[row], places)}},
-                {"marker": {"color": colours[row].tolist()}},
+                {"marker": {"color": colours[row].tolist(), "cmax": max(hot, colours[row].max())}},
                 _cursor(score.index, row),
             ],
         }

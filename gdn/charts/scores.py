@@ -22,12 +22,12 @@ from gdn.charts.thinning import (
 HEAT_COLUMNS = 360
 SCORE_PIXELS, ROW_PIXELS, GAP_PIXELS, FRAME_PIXELS = 220, 19, 18, 100
 NARROWEST = 0.003  # of the chart's width, so that a one-row incident shows
-LABEL_ROOM = 0.035
+LABEL_ROOM, CLICK_ROOM = 0.035, 0.012
 HEAT = [
     [0, faded(style.GREY, 0.07)],
-    [0.15, faded(style.GREY, 0.09)],
-    [0.35, faded(style.AMBER, 0.35)],
-    [0.65, faded(style.AMBER, 0.9)],
+    [0.1, faded(style.GREY, 0.09)],
+    [0.25, faded(style.AMBER, 0.35)],
+    [0.55, faded(style.AMBER, 0.9)],
     [1, faded(style.VERMILLION, 1)],
 ]
 
@@ -52,14 +52,15 @@ def plot_result(
             "y": lines[name].to_numpy(np.float32),
             "mode": "lines",
             "line": line,
-            "hovertemplate": f"%{{x}}<br>{name} %{{y:.3~g}}<extra></extra>",
+            "hoverinfo": "skip",
         }
         for name, line in (
             ("score", {"color": style.BLUE, "width": 1.4}),
             ("threshold", {"color": style.GREY, "width": 1.4, "dash": "dash"}),
         )
     ]
-    traces += _idle(scores, top) + _incidents(incidents, scores.index, top)
+    traces += [_readout(lines, incidents), *_idle(scores, top)]
+    traces += _incidents(incidents, scores.index, top)
 
     heat, names = _heat_map(sensor_scores, full_colour(scores), most)
     heat_pixels = ROW_PIXELS * max(len(names), 4)
@@ -71,6 +72,7 @@ def plot_result(
         [*traces, heat],
         pixels + FRAME_PIXELS,
         barmode="overlay",
+        hoverdistance=5,
         xaxis=time_axis(scores.index) | {"anchor": "y2"},
         yaxis={
             "title": {"text": "Anomaly score"},
@@ -83,10 +85,10 @@ def plot_result(
 
 
 def full_colour(scores: pd.DataFrame) -> float:
-    """The sensor score that gets the strongest colour: half of what raises an alarm."""
+    """The sensor score that gets the strongest colour: enough to raise an alarm alone."""
     sample = scores.iloc[:: max(1, len(scores) // 2000)]
     threshold, quiet = sample["threshold"].min(), sample["score"].quantile(0.1)
-    return float(threshold - quiet if quiet < 0.9 * threshold else threshold) / 2
+    return float(threshold - quiet if quiet < 0.9 * threshold else threshold)
 
 
 def incident_spans(incidents: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
@@ -122,6 +124,25 @@ def shading(spans: pd.DataFrame, status: str, low: float, high: float) -> Trace:
         "selected": steady,
         "unselected": steady,
         "hoverinfo": "skip",
+    }
+
+
+def _readout(lines: pd.DataFrame, incidents: pd.DataFrame) -> Trace:
+    """The score under the pointer, but not near an incident, where it would take the clicks."""
+    at = places(lines.index)
+    room = CLICK_ROOM * (at[-1] - at[0])
+    begun, ended = (
+        np.searchsorted(np.sort(places(pd.Index(incidents[side])) + shift), at, edge)
+        for side, shift, edge in (("start", -room, "right"), ("end", room, "left"))
+    )
+    clear = lines[begun == ended]
+    return {
+        "x": on_axis(clear.index),
+        "y": clear["score"].to_numpy(np.float32),
+        "mode": "lines",
+        "line": {"width": 0, "color": style.BLUE},
+        "hovertemplate": "%{x}<br>score %{y:.3~g}<extra></extra>",
+        "showlegend": False,
     }
 
 

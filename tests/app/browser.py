@@ -17,7 +17,7 @@ FLAGS = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
 )
-PATIENCE = 60_000  # milliseconds
+PATIENCE = 40_000  # milliseconds
 _SETTLED = """() =>
     document.querySelector('[data-testid=stApp][data-test-script-state=notRunning]')
     && document.querySelector('.gdn-heading, .gdn-notice')

@@ -1,0 +1,32 @@
+"""Take the pictures in docs/images from the dashboard on the sample plant.
+
+python -m benchmarks.screenshots
+"""
+
+from pathlib import Path
+
+from tests.app import browser
+
+FOLDER = Path(__file__).parent.parent / "docs" / "images"
+WIDTH = 1440
+# name: the page's address, the colour scheme and the height
+PICTURES = {
+    "overview": ("", "light", 1110),
+    "incident": ("incident", "light", 990),
+    "graph": ("graph?sensor=intake_flow", "dark", 1000),
+}
+
+
+def main() -> None:
+    FOLDER.mkdir(exist_ok=True)
+    with browser.dashboard() as url, browser.chromium() as chromium:
+        for name, (address, scheme, height) in PICTURES.items():
+            with browser.new_page(chromium, WIDTH, height, scheme) as page:
+                browser.go(page, f"{url}/{address}")
+                page.wait_for_load_state("networkidle")  # the fonts
+                page.screenshot(path=FOLDER / f"{name}.png")
+            print(FOLDER / f"{name}.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from gdn.app.sources import StoreSource, score_table
+from gdn.live.monitor import Monitor, record
+from gdn.live.sources import FrameSource
+from tests.app import pages
+from tests.app.pages import labelled, open_page, run, texts, tiles
+from tests.charts import plant
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "monitor.db"
+
+
+def stored(path, rows=None):
+    record(plant.detector(), plant.tables()[1].iloc[:rows], path)
+    return StoreSource(path)
+
+
+def test_a_store_shows_the_same_as_a_scored_file(path):
+    live, files = stored(path), pages.plant_site()
+    assert tiles(open_page(live)) == tiles(open_page(files))
+    for page, kind in (("incident", "gdn-sentence"), ("sensors", "value")):
+        assert texts(open_page(live, page), kind) == texts(open_page(files, page), kind)
+    assert len(pages.figures(open_page(live, "graph"))[0]["frames"]) == 120
+
+
+def test_it_says_when_the_monitor_has_stopped(path):
+    with Monitor(plant.detector(), FrameSource([]), path):
+        app = open_page(StoreSource(path))
+        assert texts(app, "gdn-pill") == ["● Live"]
+        assert texts(app, "gdn-notice")[0].startswith("No readings yet")
+    assert texts(run(app), "gdn-notice error")[0].startswith("The monitor has stopped")
+
+
+def test_new_rows_show_at_the_next_run(path):
+    app = open_page(stored(path, 500))
+    assert tiles(app)["Status"] == "Normal"
+    stored(path)
+    assert tiles(run(app))["Status"] == "Alarm"
+    assert len(pages.trace(pages.figures(app)[0], "Score")["x"]) == 600
+
+
+def test_feedback_reaches_the_store(path):
+    source, number = stored(path), plant.incident_on(plant.JAPANESE)["id"]
+    app = open_page(source, "incident", incident=number)
+    for action in ("Acknowledge", "Confirm", "False alarm", "Accept"):
+        app = run(labelled(app.button, action).click())
+    app.text_input("note").set_value("<b>seal</b> replaced")
+    app = run(labelled(app.button, "Add note").click())
+    log = source.store.feedback()
+    assert log["action"].tolist() == ["acknowledge", "confirm", "false_alarm", "accept", "note"]
+    assert set(log["incident"]) == {number}
+    assert "Accepted" in texts(app, "gdn-pill")
+    assert any(line.endswith("Note: <b>seal</b> replaced") for line in texts(app, "gdn-soft"))
+
+
+def test_only_an_open_incident_can_be_accepted(path):
+    app = open_page(stored(path), "incident", incident=plant.incident_on(plant.IMAGE)["id"])
+    assert labelled(app.button, "Accept").disabled
+    (_, error) = texts(run(labelled(app.button, "Add note").click()), "gdn-notice error")
+    assert "a note must have" in error
+
+
+def test_a_long_history_is_read_in_pieces_with_the_same_answers(path):
+    rows, quiet = 200_000, plant.tables()[0].iloc[:1012]
+    data = quiet.iloc[np.arange(rows) % len(quiet)]
+    data = data.set_axis(pd.date_range("2025-01-01", periods=rows, freq="5min", tz="UTC"))
+    data.iloc[123_456, 1] += 50
+    record(plant.detector(), data, path)
+    live, files = StoreSource(path), score_table("x", plant.detector(), data)
+    span = live.span()
+
+    peaks = live.peaks(*span)
+    assert len(peaks) < rows / 20
+    np.testing.assert_allclose(peaks.max(), files.peaks(*span).max(), rtol=1e-3)
+    sampled = live.attention(*span, 10, targets=[plant.IMAGE])
+    times = sampled["time"].unique()
+    whole = files.attention(times[0], span[1], rows, targets=[plant.IMAGE])
+    assert len(times) == 10
+    whole = whole[whole["time"].isin(times)]
+    np.testing.assert_allclose(sampled["contribution"], whole["contribution"], atol=1e-3)
