@@ -46,7 +46,7 @@ SETTINGS: dict[str, Any] = {
     "theme.light.backgroundColor": "#FFFFFF",
     "theme.light.secondaryBackgroundColor": "#F2F4F7",
     "theme.light.textColor": "#1C2430",
-    "theme.dark.primaryColor": "#3D9BE0",
+    "theme.dark.primaryColor": "#2F8BD0",
     "theme.dark.backgroundColor": "#11161D",
     "theme.dark.secondaryBackgroundColor": "#1D2530",
     "theme.dark.textColor": "#E6EAF0",

@@ -70,13 +70,7 @@ def files(slot: str, title: str) -> list[Any]:
     def keep() -> None:
         st.session_state[f"{slot}_files"] = st.session_state[f"{slot}_uploader"]
 
-    st.file_uploader(
-        title,
-        accept_multiple_files=True,
-        key=f"{slot}_uploader",
-        on_change=keep,
-        label_visibility="collapsed",
-    )
+    st.file_uploader(title, accept_multiple_files=True, key=f"{slot}_uploader", on_change=keep)
     return st.session_state.get(f"{slot}_files") or []
 
 

@@ -49,6 +49,7 @@ def show(visit: Visit) -> None:
         else:
             default = visit.remember("focus", lambda: _liveliest(visit))
             focus = address.choose(st.selectbox, "Sensor", "sensor", names, default, width=240)
+            address.put({"sensor": focus})
         if view in ("graph", "matrix"):
             sensors = _choose_scope(visit, focus, whole=view == "graph")
         if view == "graph":

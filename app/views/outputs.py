@@ -17,6 +17,9 @@ from gdn.tables.labels import is_label
 from gdn.tables.time_axis import describe_duration
 from gdn.tables.writing import csv_bytes
 
+LABEL_VALUES = 50
+USUAL_LABELS = {"normal": "0, normal, ok…", "faulty": "1, fault, attack…"}
+
 
 def downloads(visit: Visit) -> None:
     """Each file is made when it is asked for."""
@@ -68,7 +71,9 @@ def evaluation(visit: Visit, options: dict[str, Any]) -> None:
         candidates = [name for name in data.columns if name not in visit.info.index]
         guess = next((n for n, name in enumerate(candidates) if is_label(name)), None)
         left, right = st.columns(2)
-        column = left.selectbox("A column of labels", candidates, guess, placeholder="None")
+        with left:
+            column = st.selectbox("A column of labels", candidates, guess, placeholder="None")
+            meanings = {} if column is None else _meanings(visit, data[column])
         file = right.file_uploader(
             "Or a file of faults, with the columns start and end", key="faults"
         )
@@ -85,17 +90,41 @@ def evaluation(visit: Visit, options: dict[str, Any]) -> None:
                 )
             with st.spinner("Evaluating"):
                 _results(
-                    evaluate(source.detector, data, labels, source.history, result=source.result)
+                    evaluate(
+                        source.detector,
+                        data,
+                        labels,
+                        source.history,
+                        result=source.result,
+                        **meanings,
+                    )
                 )
         except InputError as error:
             parts.notice("These labels cannot be used.", error, "error")
 
 
-def _results(found: Evaluation) -> None:
-    metrics = found.metrics.map(_cell).rename(
-        columns=lambda name: name.replace("_", " ").capitalize()
+def _meanings(visit: Visit, labels: pd.Series) -> dict[str, Any]:
+    """The label values, beyond the usual ones, that the visitor calls normal or faulty."""
+    values = visit.of_model(
+        ("labels", labels.name), lambda: labels.value_counts().index[:LABEL_VALUES]
     )
-    st.dataframe(metrics.T.rename_axis(columns=None), height="content")
+    return {
+        meaning: cell.multiselect(f"Values that mean {meaning}", values, placeholder=usual)
+        for cell, (meaning, usual) in zip(st.columns(2), USUAL_LABELS.items(), strict=True)
+    }
+
+
+def _results(found: Evaluation) -> None:
+    metrics = (
+        found.metrics.dropna(axis=1, how="all")
+        .map(_cell)
+        .rename(columns=lambda name: name.replace("_", " ").capitalize())
+    )
+    st.dataframe(
+        metrics.T.rename_axis(index="Measure", columns=None),
+        height="content",
+        column_config={"_index": {"width": 220}},
+    )
     events = found.events
     table = {
         "Labelled fault": [
@@ -105,7 +134,7 @@ def _results(found: Evaluation) -> None:
         "Suspects": [", ".join(map(str, names)) for names in events["suspects"]],
     }
     st.dataframe(pd.DataFrame(table), hide_index=True)
-    parts.paragraphs(found.notes)
+    parts.paragraphs(note.replace("with --normal and --faulty", "above") for note in found.notes)
 
 
 def _cell(value: Any) -> str:

@@ -26,8 +26,9 @@ def show(visit: Visit) -> None:
             width=340,
             label_visibility="collapsed",
         )
+        address.put({"sensor": sensor})
         if st.button("Show in the graph", icon=":material/hub:"):
-            visit.open("graph", sensor=sensor, view=None)
+            visit.open("graph", view=None)
     _tiles(visit, sensor)
     if not toolbar.needs_rows(visit):
         caption = f"The band is {BAND} typical errors each side. Its incidents are shaded."

@@ -50,7 +50,9 @@ def show(visit: Visit) -> None:
     with left.card("1 · Train a model", caption="On history in which things ran normally."):
         learn, load = st.tabs(["From history", "From a model file"])
         with learn:
-            history = uploads.read("history", uploads.files("history", "History"), options)
+            history = uploads.read(
+                "history", uploads.files("history", "History: one file or several"), options
+            )
             if history:
                 uploads.describe(history)
                 _train(history)

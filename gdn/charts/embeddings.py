@@ -11,7 +11,12 @@ from gdn.charts.layout import arrange, best_connected
 
 WIDTH, HEIGHT = 760, 620  # the smallest chart that the labels must fit
 NEAREST, MOST_NAMED = 4, 16
-LIKENESS = [[0, "#B4BDC9"], [0.15, "#B4BDC9"], [1, "#0A5FA3"]]
+LIKENESS = [
+    [0, style.faded(style.GREY, 0.3)],
+    [0.2, style.faded(style.GREY, 0.3)],
+    [0.8, style.BLUE],
+    [1, style.BLUE],
+]
 
 
 def similarity(embeddings: pd.DataFrame) -> pd.DataFrame:

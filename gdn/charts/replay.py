@@ -69,18 +69,17 @@ def plot_replay(
     ]
     layout = drawing.canvas(places)
     strip = STRIP_PIXELS / (height - SLIDER_PIXELS)
-    layout["yaxis"]["domain"] = [strip + 0.06, 1]
+    layout["yaxis"]["domain"] = [strip + 0.075, 1]
     layout["margin"] |= {"b": SLIDER_PIXELS, "l": max(layout["margin"]["l"], 56)}
     hidden = {"visible": False, "fixedrange": True}
-    film = _Film(
-        style.figure(
-            fixed + animated,
-            height,
-            xaxis2=hidden | {"anchor": "y2", "range": [0, max(len(score) - 1, 1)]},
-            yaxis2=hidden | {"domain": [0, strip], "range": [0, 1.05]},
-            **_controls(score.index, now),
-            **layout,
-        )
+    film = style.figure(
+        fixed + animated,
+        height,
+        _Film,
+        xaxis2=hidden | {"anchor": "y2", "range": [0, max(len(score) - 1, 1)]},
+        yaxis2=hidden | {"domain": [0, strip], "range": [0, 1.05]},
+        **_controls(score.index, now),
+        **layout,
     )
     film._film = [
         {

@@ -59,7 +59,9 @@ class Report:
             first, stop = readings.index.slice_locs(incident["start"], incident["end"])
             context = max(CONTEXT_ROWS, (stop - first) // 2)
             rows = slice(max(0, first - context), stop + context)
-            sensors = list(dict.fromkeys([*actual.frame, *incident["sensors"][: 2 * SUSPECTS]]))
+            named = [sensor for sensor in incident["sensors"][: 2 * SUSPECTS] if sensor in readings]
+            if not (sensors := list(dict.fromkeys([*actual.frame, *named]))):
+                continue
             actual.add(readings.iloc[rows][sensors])
             estimate.add(expected.iloc[rows][sensors])
 

@@ -131,10 +131,8 @@ def _readout(lines: pd.DataFrame, incidents: pd.DataFrame) -> Trace:
     """The score under the pointer, but not near an incident, where it would take the clicks."""
     at = places(lines.index)
     room = CLICK_ROOM * (at[-1] - at[0])
-    begun, ended = (
-        np.searchsorted(np.sort(places(pd.Index(incidents[side])) + shift), at, edge)
-        for side, shift, edge in (("start", -room, "right"), ("end", room, "left"))
-    )
+    starts, ends = (np.sort(places(pd.Index(incidents[side]))) for side in ("start", "end"))
+    begun, ended = starts.searchsorted(at + room, "right"), ends.searchsorted(at - room, "left")
     clear = lines[begun == ended]
     return {
         "x": on_axis(clear.index),

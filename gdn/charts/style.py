@@ -89,7 +89,9 @@ def colour_bar(title: str, **place: Any) -> dict[str, Any]:
     return {"title": heading, "thickness": 10, "outlinewidth": 0, "xpad": 6, **place}
 
 
-def figure(traces: list[Trace], height: int, **layout: Any) -> go.Figure:
+def figure(
+    traces: list[Trace], height: int, kind: type[go.Figure] = go.Figure, **layout: Any
+) -> go.Figure:
     """A figure in the house style, which takes the page's background."""
     axis = {"gridcolor": faded(GREY, 0.2), "zeroline": False, "automargin": True}
     base = {
@@ -101,4 +103,4 @@ def figure(traces: list[Trace], height: int, **layout: Any) -> go.Figure:
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
         "hovermode": "closest",
     }
-    return go.Figure(traces, base | layout)
+    return kind(traces, base | layout)

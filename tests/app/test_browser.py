@@ -97,7 +97,7 @@ def test_the_whole_path_from_upload_to_download(chromium, url):
     assert set(plant.HOSTILE) <= set(page.locator(".textpoint text").all_text_contents())
 
     follow(page, "Sensors")
-    expect(page.locator(".annotation-text")).to_have_text(plant.MARKDOWN)
+    expect(page.locator(".st-key-sensor .annotation-text")).to_have_text(plant.MARKDOWN)
     follow(page, "Data and model")
     scores = pd.read_csv(download(page, "Scores"))
     again = Detector.load(download(page, "Model")).detect(recent)
@@ -112,6 +112,15 @@ def test_the_whole_path_from_upload_to_download(chromium, url):
     assert not [
         r for r in requests if not r.startswith((url, "data:", "blob:")) or r.endswith("/x")
     ]
+
+
+def test_a_click_on_a_table_row_shows_that_sensor(chromium, url):
+    page = new_page(chromium, height=1300)
+    go(page, f"{url}/sensors")
+    third = page.get_by_test_id("glide-cell-0-2").text_content()
+    table = page.get_by_test_id("stDataFrame").bounding_box()
+    page.mouse.click(table["x"] + 60, table["y"] + 115)
+    expect(page.locator(".st-key-sensor .annotation-text")).to_have_text(third)
 
 
 def test_the_slider_and_the_play_button_move_the_graph_through_time(chromium, url):

@@ -2,9 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gdn import Detector
 from gdn.app.sources import StoreSource, score_table
-from gdn.live.monitor import Monitor, record
+from gdn.app.views import outputs
+from gdn.app.visit import Visit
+from gdn.live.monitor import Monitor, Settings, record
 from gdn.live.sources import FrameSource
+from gdn.live.tail import FileSource
 from tests.app import pages
 from tests.app.pages import labelled, open_page, run, texts, tiles
 from tests.charts import plant
@@ -63,6 +67,38 @@ def test_only_an_open_incident_can_be_accepted(path):
     assert labelled(app.button, "Accept").disabled
     (_, error) = texts(run(labelled(app.button, "Add note").click()), "gdn-notice error")
     assert "a note must have" in error
+
+
+def watch_once(path, detector, feed, **settings):
+    with Monitor(detector, feed, path, Settings(**settings)) as monitor:
+        monitor.run(once=True)
+
+
+def test_a_silent_feed_is_not_shown_as_normal(path):
+    feed = path.with_name("feed.csv")
+    plant.tables()[1].iloc[:150].to_csv(feed)
+    for _ in range(2):
+        watch_once(path, plant.detector(), FileSource(feed), silence=pd.Timedelta("1us"))
+    source = StoreSource(path)
+    app = open_page(source, zone="Asia/Seoul")
+    assert (tiles(app)["Status"], tiles(app)["Open incidents"]) == ("No data", "1")
+    assert texts(pages.go(app, "incident"), "gdn-sentence")[0].startswith("The feed fell silent")
+    assert "The feed fell silent" in outputs.report_file(Visit(source, {}))
+
+
+def test_history_from_an_earlier_model_with_other_sensors_still_shows(path):
+    history, recent = plant.tables()
+    record(Detector(epochs=1).fit(history.drop(columns=plant.TEX)), recent.iloc[:300], path)
+    later = Detector(epochs=1).fit(history.drop(columns=plant.IMAGE))
+    watch_once(path, later, FrameSource([recent.iloc[300:]]), switch_model=True)
+    source = StoreSource(path)
+    first = source.incidents().query("start <= @recent.index[220] <= end")["id"].item()
+    for page in ("overview", "incident", "graph", "sensors"):
+        app = open_page(source, page, incident=first)
+        assert pages.figures(app), page
+    assert outputs.report_file(Visit(source, {})).count('<h2 id="incident-') == len(
+        source.incidents()
+    )
 
 
 def test_a_long_history_is_read_in_pieces_with_the_same_answers(path):

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from gdn import Detector
+from gdn.app.sources import score_table
 from gdn.app.views import outputs
 from gdn.app.visit import Visit
 from tests.app import pages
@@ -96,3 +97,13 @@ def test_the_downloads_hold_what_the_pages_show(monkeypatch):
     )
     saved = Detector.from_bytes(visit.detector.to_bytes())
     assert saved.detect(plant.tables()[1]).scores["status"].equals(keen.scores["status"])
+
+
+def test_a_label_value_can_be_given_its_meaning():
+    recent = plant.tables()[1]
+    data = recent.assign(label=recent["label"].replace(0, -999))
+    app = open_page(score_table("x", plant.detector(), data), "data")
+    assert "Precision" not in run(labelled(app.button, "Evaluate").click()).dataframe[0].value.index
+    labelled(app.multiselect, "Values that mean normal").select(-999)
+    metrics = run(labelled(app.button, "Evaluate").click()).dataframe[0].value
+    assert float(metrics.loc["Precision", "flag every row"]) == pytest.approx(100 / 600, abs=1e-3)
