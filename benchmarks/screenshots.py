@@ -13,7 +13,7 @@ WIDTH = 1440
 PICTURES = {
     "overview": ("", "light", 1110),
     "incident": ("incident", "light", 990),
-    "graph": ("graph?sensor=intake_flow", "dark", 1000),
+    "graph": ("graph", "dark", 1000),
 }
 
 
