@@ -12,7 +12,13 @@ import pandas as pd
 from gdn.errors import InputError
 from gdn.scoring.signals import Rows
 from gdn.scoring.windows import State
-from gdn.tables.time_axis import GAP_STEPS, describe_duration, infer_step, parse_duration
+from gdn.tables.time_axis import (
+    GAP_STEPS,
+    describe_duration,
+    infer_step,
+    microseconds,
+    parse_duration,
+)
 
 Periods = Iterable[tuple[Any, Any]]
 RATE_SLACK = 1.5  # a step within this factor of the model's is the same step
@@ -31,7 +37,7 @@ def running_rows(
     if isinstance(index, pd.DatetimeIndex):
         if index.hasnans:
             raise InputError(f"row {int(index.isna().argmax())} has no time")
-        times = index.values.astype("datetime64[us]").view(np.int64)
+        times = microseconds(index)
         pauses = np.diff(times, prepend=state.get("last_time", times[0]))
         if pauses.min() < 0:
             raise InputError(

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 
 from gdn.errors import InputError
-from gdn.model.device import block_rows
 from gdn.model.features import MEMORY, PEER, feature_table
 from gdn.model.learning import AttentionPlan, learn_linear, learn_network
 from gdn.model.linear import Sample
@@ -16,8 +15,9 @@ from gdn.pipeline.archive import Arrays, flatten, rebuild, under
 from gdn.pipeline.scorer import Progress, Wiring, weights_of, windowed
 from gdn.pipeline.settings import Settings
 from gdn.scoring.calibration import Calibration
-from gdn.scoring.deviations import SMOOTHING_ROWS, VIEWS, Deviations
+from gdn.scoring.deviations import VIEWS, Deviations
 from gdn.scoring.signals import Conditioned, Signals
+from gdn.scoring.smoothing import SMOOTHING_ROWS
 from gdn.scoring.windows import State, run_lengths, runs
 
 WILD = 30  # spreads; such a reading would outweigh all the others in a regression
@@ -63,8 +63,7 @@ class TwoViewScorer:
         errors = _errors(
             history, learn_linear(draw(avoid), settings.rules, is_input).held_out(table)
         )
-        draft = fit_deviations(errors, None, faulty=np.zeros_like(wild))
-        score, _ = _held_out_scores(draft, errors, None, history.restart)
+        _, score, _ = fit_deviations(errors, None, faulty=np.zeros_like(wild))
         middle, upper = np.quantile(score, [0.5, 0.9])
         suspect = score > middle + SUSPECT * (upper - middle) + 1
         sample = draw(avoid | suspect)
@@ -87,10 +86,8 @@ class TwoViewScorer:
         startup = _startup_variance(network, history, avoid)
         variance = _variance(network, startup, {}, history)
         errors = _errors(history, estimates)
-        deviations = fit_deviations(errors, variance, faulty=_lasting(suspect))
-        calibration = Calibration.fit(
-            *_held_out_scores(deviations, errors, variance, history.restart)
-        )
+        deviations, score, top = fit_deviations(errors, variance, faulty=_lasting(suspect))
+        calibration = Calibration.fit(score, top)
         return cls(network, deviations, startup), estimates[PEER].cpu().numpy(), calibration
 
     @classmethod
@@ -206,28 +203,13 @@ def _startup_variance(
     return change.square().mean(dim=2).cpu().numpy()
 
 
-def _held_out_scores(
-    deviations: Deviations, errors: np.ndarray, variance: np.ndarray | None, restart: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each training row's score and its top sensor. Overwrites `errors`."""
-    state: State = {}
-    score, top = np.empty(len(restart)), np.empty(len(restart), int)
-    size = block_rows(torch.device("cpu"), errors.shape[1])
-    for start in range(0, len(restart), size):
-        rows = slice(start, start + size)
-        known = None if variance is None else variance[..., rows]
-        scores = deviations.step(state, errors[..., rows], known, restart[rows])
-        score[rows], top[rows] = scores.sum(axis=0), scores.argmax(axis=0)
-    return score, top
-
-
 def _lasting(suspect: np.ndarray) -> np.ndarray:
     """The suspect stretches that are too long for a routine jump, with their edges."""
     faulty = np.zeros_like(suspect)
     for start, end in runs(suspect):
         if end - start > SMOOTHING_ROWS:
             faulty[max(0, start - SMOOTHING_ROWS) : end + SMOOTHING_ROWS] = True
-    return faulty
+    return faulty if faulty.mean() < 0.5 else np.zeros_like(faulty)
 
 
 def _prolonged(flags: np.ndarray, rows: int) -> np.ndarray:

@@ -11,12 +11,13 @@ STATUSES = ("normal", "alarm", "drift", "off", "no_data")
 NORMAL, ALARM, DRIFT, OFF, NO_DATA = range(len(STATUSES))
 
 BLOCK = 16  # the slow levels move every so many rows, counted from the stream's start
-LONG_BLOCKS, SHORT_BLOCKS = 55, 13  # odd, so that a median is one of the values
-CALM_ROWS = 4
+LONG_BLOCKS, SHORT_BLOCKS = 51, 13  # odd, so that a median is one of the values
+CALM_ROWS = 8
 # Heights between the score's median (0) and the threshold (1).
-RELEASE, LASTING, CALM = 0.9, 0.8, 0.7
-FOLLOW = 0.6  # the extra margin over a raised level, as a share of the rise
-ROUGH = 12  # but no more than this many of the score's usual steps from block to block
+RELEASE, LASTING, CALM = 0.9, 0.5, 0.7
+# The threshold clears a raised level by this many of the score's usual steps from block to block,
+ROUGH = 6
+CHASE = 0.6  # and follows a level that is still climbing by up to this share of the rise
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class AlarmRule:
 
     def _judge(self, state: State, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         gap = self.threshold - self.median
-        rise, recent, margin = self._levels(state, score)
+        rise, recent, lifted = self._levels(state, score)
         height = score - self.median
         lasting, sustained = rise > LASTING * gap, recent > RELEASE * gap
         was_alarm, was_drift, calm_rows = state.get("alarm_flags", (0, 0, 0))
@@ -50,16 +51,15 @@ class AlarmRule:
         calm = calm_for >= CALM_ROWS
 
         # Until a departure counts as lasting, only the score's own fall ends an alarm.
-        lifted = rise + margin
         fallen = np.where(sustained, calm, height < RELEASE * gap)
         released = np.where(lasting, height < RELEASE * gap + lifted, fallen)
         alarm = latch(height > gap + lifted, released, bool(was_alarm))
-        drift = latch(lasting & (height > LASTING * gap), calm, bool(was_drift))
+        drift = latch(lasting & (height > CALM * gap), calm, bool(was_drift))
         state["alarm_flags"] = np.array([alarm[-1], drift[-1], calm_for[-1]])
         return np.where(alarm, ALARM, drift * DRIFT), self.threshold + lifted
 
     def _levels(self, state: State, score: np.ndarray) -> np.ndarray:
-        """For each row, from whole blocks before it: the lasting rise, the recent one, a margin."""
+        """For each row, from whole blocks before it: the lasting rise, the recent one, the lift."""
         rest = state.get("block_rest", score[:0])
         pending = np.concatenate([rest, score])
         blocks = len(pending) // BLOCK
@@ -72,7 +72,8 @@ class AlarmRule:
             recent = _trailing_median(means, SHORT_BLOCKS, blocks)
             rise = np.minimum(_trailing_median(means, LONG_BLOCKS, blocks), recent).clip(min=0)
             rough = _trailing_median(np.abs(np.diff(means)), LONG_BLOCKS, blocks)
-            levels = np.c_[levels, [rise, recent, np.minimum(FOLLOW * rise, ROUGH * rough)]]
+            margin = np.minimum(rise, ROUGH * rough) + (recent - rise).clip(0, CHASE * rise)
+            levels = np.c_[levels, [rise, recent, rise + margin]]
             state["levels"] = levels[:, -1:].copy()
         return levels[:, np.arange(len(rest), len(pending)) // BLOCK]
 

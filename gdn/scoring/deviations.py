@@ -1,22 +1,21 @@
 """From errors to a score for each sensor. docs/method.md gives the equations."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from gdn.scoring.windows import State, quantiles, remember, thin, with_history
+from gdn.scoring.shifts import forget_shift, lasting_shift
+from gdn.scoring.smoothing import smooth
+from gdn.scoring.windows import State, quantiles, remember, thin
 
 VIEWS = ("peer", "forecast", "level")
 PEER, FORECAST, LEVEL = range(len(VIEWS))
-UNUSUAL_WEIGHTS = (0.2, 1.5, 0.4)  # of the term in which many small deviations add up
-RECORD_WEIGHTS = (1.0, 1.0)  # of the term in which one large one counts; the level has none
-SMOOTHING_ROWS, RELEASE_ROWS = 16, 4
-DECAY = 0.85
-RELEASE = 10  # the smoothed error never exceeds this many times its last RELEASE_ROWS
-LARGEST = 40  # in scales: an error beyond this is no more telling
+UNUSUAL_WEIGHTS = (0.4, 1.5, 0.5)  # of the term in which many small deviations add up
+RECORD_WEIGHTS = (1.0, 0.5)  # of the term in which one large one counts; the level has none
+LARGEST = 25  # in scales: an error beyond this is no more telling
 USUAL = 0.87  # the quantile of the smoothed squared error that counts as 1
 RECORD_ROWS = 1000  # a record is the highest value that a stretch this long typically holds
+LEAST_BALANCE = 0.75  # of the second term against the first
 FLOOR = 0.003  # no estimate is trusted to less than this share of the sensor's spread
 WANDER_BLOCKS = 5
 RECENT_ROWS = 128  # what `accept` takes as the new normal
@@ -31,7 +30,8 @@ class Deviations:
     scale: np.ndarray
     usual: np.ndarray
     record: np.ndarray
-    used: np.ndarray
+    unusual_weight: np.ndarray
+    record_weight: np.ndarray
 
     @classmethod
     def fit(
@@ -44,34 +44,43 @@ class Deviations:
         switch: np.ndarray,
         used: np.ndarray,
         faulty: np.ndarray,
-    ) -> "Deviations":
+    ) -> tuple["Deviations", np.ndarray, np.ndarray]:
         """From held-out errors, [views, sensors, rows], and any variance known to be in them.
 
-        The `faulty` rows set no records.
+        Also returns each row's score and top sensor. The `faulty` rows set no records.
         """
         sample = thin(errors, STATISTIC_ROWS)
         centre = quantiles(sample, [0.5])[0]
         noise = quantiles(np.abs(sample - centre), [0.95])[0] / 1.96
         floor = np.where(grain > 0, FLOOR**2 + grain**2 / 12, 1).astype(np.float32)[:, None]
         scale = np.sqrt(noise**2 + floor)
+        weights = [
+            (np.array(each)[:, None] * used[: len(each)])[..., None].astype(np.float32)
+            for each in (UNUSUAL_WEIGHTS, RECORD_WEIGHTS)
+        ]
 
-        usual, record, wander = np.empty((3, *scale.shape), np.float32)
-        stretches = max(4, len(restart) // RECORD_ROWS)
-        starts = np.arange(stretches) * len(restart) // stretches
-        for sensor in range(0, errors.shape[1], 8):  # a few at a time, to stay in the cache
-            few = np.s_[:, sensor : sensor + 8]
-            known = None if variance is None else variance[few]
-            z = _standardise(errors[few] - centre[few], scale[few], known)
-            energy = _smooth({}, z, restart)
-            seen = np.where(np.isnan(sample[few]), np.nan, thin(energy, STATISTIC_ROWS))
-            usual[few] = quantiles(seen, [USUAL])[0] + 0.4
-            highest = np.sort(np.maximum.reduceat(energy * ~faulty, starts, axis=-1))
-            record[few] = highest[..., (stretches - 1) // 2, None] + 0.3
-            wander[few] = _wander(thin(z, STATISTIC_ROWS))
-        # No forecast sees a switch coming, so its routine jump is its usual error.
-        usual[FORECAST, switch] = np.maximum(usual, record)[FORECAST, switch]
-        usual, record = usual * (1 + 1000 * wander**4), record * (1 + 100 * wander**4)
-        return cls(centre, scale, usual, record, used[..., None])
+        usual, record = np.empty((2, *scale.shape), np.float32)
+        totals, highest = np.zeros((2, len(restart))), np.zeros(len(restart), np.float32)
+        top = np.zeros(len(restart), int)
+        for sensor in range(errors.shape[1]):  # one at a time, to stay in the cache
+            one = np.s_[:, sensor]
+            known = None if variance is None else variance[one]
+            z = _standardise(errors[one] - centre[one], scale[one], known)
+            energy = smooth({}, "energy", _squares(z), restart)
+            usual[one], record[one] = _norms(
+                z, energy, np.isnan(sample[one]), faulty, switch[sensor]
+            )
+            terms = _terms(energy, usual[one], record[one], weights[0][one], weights[1][one])
+            totals += terms
+            top[(both := terms[0] + terms[1]) > highest] = sensor
+            np.maximum(highest, both, out=highest)
+
+        # Where records are rare, one must be able to outweigh the noise of all the other sensors.
+        unusual, records = totals[:, ~faulty]
+        noise = np.quantile(unusual, 0.99) - np.median(unusual)
+        balance = max(LEAST_BALANCE, float(noise / (records.max() + 0.3)))
+        fitted = cls(centre, scale, usual, record, weights[0], weights[1] * balance)
+        return fitted, totals[0] + balance * totals[1], top
 
     def step(
         self, state: State, errors: np.ndarray, variance: np.ndarray | None, restart: np.ndarray
@@ -80,15 +89,16 @@ class Deviations:
         errors -= self.centre_in(state)
         z = _standardise(errors, state.get("error_scale", self.scale), variance)
         remember(state, "recent_errors", z, RECENT_ROWS)
-        energy = _smooth(state, z, restart)
-        slope, offset, weight = self._terms
-        terms = np.empty((len(slope), *energy.shape[1:]), np.float32)
-        np.multiply(energy, slope[: len(VIEWS)], out=terms[: len(VIEWS)])
-        np.multiply(energy[:LEVEL], slope[len(VIEWS) :], out=terms[len(VIEWS) :])
-        terms[: len(VIEWS)] += offset
-        np.log(terms.clip(1, np.inf, out=terms), out=terms)
-        terms *= weight
-        return terms.sum(axis=0)
+        shift = lasting_shift(state, z)
+        if shift is None and "shift_energy" not in state:
+            return self._scores(state, "energy", z, restart)
+        # Scored apart, a shift keeps the score up and a new fault still adds to it in full.
+        shift = np.zeros_like(z) if shift is None else shift
+        scores = self._scores(state, "energy", z - shift, restart)
+        scores += self._scores(state, "shift_energy", shift, restart)
+        if not state["shift_energy"].any():
+            del state["shift_energy"]
+        return scores
 
     def centre_in(self, state: State) -> np.ndarray:
         """The errors that count as none, which `accept` moves."""
@@ -110,13 +120,46 @@ class Deviations:
         state["error_centre"] = self.centre_in(state) + apart * shift * scale
         state["error_scale"] = scale * np.where(apart, np.maximum(noise, 1), 1)
         state.pop("energy", None)
+        forget_shift(state)
 
-    @cached_property
-    def _terms(self) -> tuple[np.ndarray, np.float32, np.ndarray]:
-        """Each term is weight × log max(1, slope × energy + offset), the records' with no offset."""
-        slope = np.concatenate([0.25 / self.usual, 1 / self.record[:LEVEL]])
-        weights = np.array([*UNUSUAL_WEIGHTS, *RECORD_WEIGHTS], np.float32)[:, None, None]
-        return slope, np.float32(1 - 0.75 / 4), weights * np.r_[self.used, self.used[:LEVEL]]
+    def _scores(self, state: State, key: str, z: np.ndarray, restart: np.ndarray) -> np.ndarray:
+        energy = smooth(state, key, _squares(z), restart)
+        unusual, record = _terms(
+            energy, self.usual, self.record, self.unusual_weight, self.record_weight
+        )
+        return np.add(unusual, record, out=unusual)
+
+
+def _terms(
+    energy: np.ndarray,
+    usual: np.ndarray,
+    record: np.ndarray,
+    unusual_weight: np.ndarray,
+    record_weight: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """log(1 + (energy / usual - 3/4)₊ / 4) and (log(energy / record))₊, summed over the views."""
+    unusual = energy * (0.25 / usual)
+    unusual += 1 - 0.75 / 4
+    records = energy[:LEVEL] * (1 / record[:LEVEL])
+    for term, weight in ((unusual, unusual_weight), (records, record_weight)):
+        np.log(term.clip(1, np.inf, out=term), out=term)
+        term *= weight
+    return unusual.sum(axis=0), records.sum(axis=0)
+
+
+def _norms(
+    z: np.ndarray, energy: np.ndarray, unknown: np.ndarray, faulty: np.ndarray, switch: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """One sensor's usual and record energy in each view."""
+    usual = quantiles(np.where(unknown, np.nan, thin(energy, STATISTIC_ROWS)), [USUAL])[0] + 0.4
+    stretches = max(4, len(faulty) // RECORD_ROWS)
+    starts = np.arange(stretches) * len(faulty) // stretches
+    highest = np.sort(np.maximum.reduceat(energy * ~faulty, starts, axis=-1))
+    record = highest[:, (stretches - 1) // 2, None] + 0.3
+    if switch:  # no forecast sees a switch coming, so its routine jump is its usual error
+        usual[FORECAST] = np.maximum(usual, record)[FORECAST]
+    wander = _wander(thin(z, STATISTIC_ROWS)) ** 4
+    return usual * (1 + 1000 * wander), record * (1 + 100 * wander)
 
 
 def _standardise(errors: np.ndarray, scale: np.ndarray, variance: np.ndarray | None) -> np.ndarray:
@@ -127,24 +170,11 @@ def _standardise(errors: np.ndarray, scale: np.ndarray, variance: np.ndarray | N
     return errors
 
 
-def _smooth(state: State, z: np.ndarray, restart: np.ndarray) -> np.ndarray:
-    """A decaying mean of z² that forgets all after SMOOTHING_ROWS, and lets go sooner on calm."""
+def _squares(z: np.ndarray) -> np.ndarray:
     squares = z * z
     # The level is not capped, so that a wild reading outscores the neighbours that it misleads.
     squares[:LEVEL].clip(0, LARGEST**2, out=squares[:LEVEL])
-    sums, positions = with_history(state, "energy", squares, restart, SMOOTHING_ROWS - 1, neutral=0)
-    span = 1
-    while span < SMOOTHING_ROWS:
-        older = sums[..., :-span] * np.float32(DECAY**span)
-        sums, span = np.add(older, sums[..., span:], out=older), span * 2
-        if span == RELEASE_ROWS:
-            ceiling = sums[..., SMOOTHING_ROWS - span :] * (RELEASE / _total_weight(span))
-    sums *= 1 / _total_weight(span)
-    return np.minimum(sums, ceiling, out=sums)[..., positions]
-
-
-def _total_weight(rows: int) -> float:
-    return (1 - DECAY**rows) / (1 - DECAY)
+    return squares
 
 
 def _middle_and_noise(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,6 +4,8 @@ A stage's state is a dict of arrays. Stages replace its entries and never write 
 shallow copy is a snapshot. An absent entry means the start of a stream.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 State = dict[str, np.ndarray]
@@ -72,8 +74,12 @@ def thin(series: np.ndarray, rows: int) -> np.ndarray:
     length = series.shape[-1]
     if length <= rows:
         return series
-    picked = np.sort(np.arange(rows) * 0.6180339887 % 1 * length).astype(int)
-    return series.take(picked, axis=-1)
+    return series.take(_spread(length, rows), axis=-1)
+
+
+@lru_cache(maxsize=8)
+def _spread(length: int, rows: int) -> np.ndarray:
+    return np.sort(np.arange(rows) * 0.6180339887 % 1 * length).astype(int)
 
 
 def quantiles(series: np.ndarray, shares: list[float]) -> np.ndarray:
