@@ -11,7 +11,7 @@ NEGATIVE_SLOPE = 0.2
 class PairAttention(nn.Module):
     """Estimates each unit (one sensor in one view) from its neighbours j::
 
-        q_i  = Q_i [x_j for each neighbour j]
+        q_i  = Q_i [x_j for each neighbour j, 1]
         e_ij = LeakyReLU(v_jᵀ (q_i + v_i) + a_i x_j)
         α_ij = softmax_j e_ij
         y_i  = Σ_j α_ij (w_ijᵀ f_j + b_ij)
@@ -42,7 +42,7 @@ class PairAttention(nn.Module):
         self.register_buffer("targets", targets)
         self.register_buffer("sources", sources)
         self.register_buffer("visible", visible)
-        self.query = nn.Parameter(torch.zeros(units, heads, dimensions, slots))
+        self.query = nn.Parameter(torch.zeros(units, heads, dimensions, slots + 1))
         self.salience = nn.Parameter(torch.zeros(units, heads))
         self.message = nn.Parameter(torch.zeros(units, heads if concat else 1, slots, FEATURES + 1))
 
@@ -51,11 +51,10 @@ class PairAttention(nn.Module):
         present = self.visible.any(dim=-1)
         keys = embedding[self.sources].unsqueeze(1)
         # e_ij is linear in the readings before its LeakyReLU, so it folds into a small matrix.
-        slopes = keys @ self.query + torch.diag_embed(self.salience[..., None] * present[:, None])
-        offsets = keys @ embedding[self.targets][:, None, :, None]
-        weights = torch.cat(
-            [slopes * present[:, None, None], offsets.expand(*slopes.shape[:3], 1)], dim=-1
-        )
+        salience = torch.diag_embed(self.salience[..., None] * present[:, None])
+        own = (keys @ embedding[self.targets][:, None, :, None]).expand(*salience.shape[:3], 1)
+        readable = nn.functional.pad(present, (0, 1), value=True)[:, None, None]
+        weights = (keys @ self.query + torch.cat([salience, own], dim=-1)) * readable
         rows = feature_rows(self.sources, len(embedding))
         latest = torch.where(self.visible[..., 0], rows[..., 0], rows[..., 1])
         read = torch.cat([latest, rows[:, :1, -1]], dim=1)[:, None, None]

@@ -41,16 +41,17 @@ def product_gains(residual: Tensor, readings: Tensor, partners: Tensor) -> Tenso
 
     A valve that selects a source has no linear effect, but its product with that source does.
     Each of a target's `partners` [sensors, m] is multiplied by every sensor; the best counts.
+    A partner is tried whole, and as only that part which its own neighbours do not explain.
     """
     readings = _standardised(readings).clamp(-3, 3)
     residual = _standardised(_standardised(residual).clamp(-3, 3))
-    squares = readings.square()
+    squares, rows = readings.square(), readings.shape[1]
     gains = readings.new_zeros(len(readings), len(readings))
-    for partner in partners.T:
-        covariance = (residual * readings[partner]) @ readings.T
-        energy = squares[partner] @ squares.T
-        gain = covariance.square() / (energy + 0.01 * readings.shape[1]) / readings.shape[1]
-        gains = torch.maximum(gains, gain * (partner >= 0).unsqueeze(1))
+    for factors in (readings, residual):
+        energies = (factors.square() @ squares.T + 0.01 * rows) * rows
+        for partner in partners.T:
+            gain = ((residual * factors[partner]) @ readings.T).square() / energies[partner]
+            gains = torch.maximum(gains, gain * (partner >= 0).unsqueeze(1))
     return gains.fill_diagonal_(0)
 
 

@@ -23,6 +23,7 @@ from gdn.model.training import refit_messages, train_attention
 
 SCREEN_ROWS = 4000
 MIN_ATTENTION_ROWS = 500  # with fewer, attention only learns the noise
+LEAST_SHARE = 0.02  # of attention that an edge starts with
 PROMISING = 0.15  # attention is trained where a product explains this share of the error
 CONFIRMED = 0.7  # and kept where it leaves no more than this share of the held-out error
 
@@ -74,7 +75,7 @@ def learn_network(
     )
     share = linear.shares(thin)
     embedding = initial_embedding(linear.sources, share[PEER], noise)
-    layer = _starting_layer(linear, promising, plan, generator)
+    layer = _starting_layer(linear, promising, share[promising], embedding, plan, generator)
     estimates, dynamic = linear.held_out(table), promising.clone()
     gain = linear.weight.abs() * linear.weight.abs().sum(dim=-1, keepdim=True)
     if promising.any():
@@ -133,9 +134,14 @@ def _product_gains(linear: LinearFit, table: Tensor) -> Tensor:
 
 
 def _starting_layer(
-    linear: LinearFit, units: Tensor, plan: AttentionPlan, generator: torch.Generator
+    linear: LinearFit,
+    units: Tensor,
+    share: Tensor,
+    embedding: Tensor,
+    plan: AttentionPlan,
+    generator: torch.Generator,
 ) -> PairAttention:
-    """Attention that is about even, with messages that then add up to the linear estimate."""
+    """Attention near each edge's `share`, with messages that then give the linear estimate."""
     targets, visible = units.nonzero()[:, 1], linear.visible[units]
     layer = PairAttention(
         targets,
@@ -148,8 +154,13 @@ def _starting_layer(
     with torch.no_grad():
         # Heads need different starts to learn different things.
         layer.query.copy_(0.05 * torch.randn(plan.heads, plan.dimensions, 1, generator=generator))
-        edges = visible.any(dim=-1).sum(dim=-1)[:, None, None]
-        layer.message[..., :-1] = (edges * linear.weight[units]).unsqueeze(1)
+        prior = torch.nn.functional.normalize((share + LEAST_SHARE) * visible.any(-1), p=1, dim=-1)
+        logits = (prior / LEAST_SHARE).clamp(min=0.1).log() + 3
+        keys = embedding[layer.sources]
+        wanted = logits.unsqueeze(2) - keys @ embedding[targets].unsqueeze(2)
+        overlap = keys @ keys.mT + 0.01 * torch.eye(keys.shape[1], device=keys.device)
+        layer.query[..., -1] = (keys.mT @ torch.linalg.solve(overlap, wanted)).mT
+        layer.message[..., :-1] = (linear.weight[units] / (prior + 1e-9).unsqueeze(2)).unsqueeze(1)
         layer.message[..., -1] = linear.terms[-1][units][:, -1, None, None]
     return layer
 

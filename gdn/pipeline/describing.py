@@ -45,6 +45,7 @@ def sensor_info(model: Model, muted: np.ndarray) -> pd.DataFrame:
         {
             "unit": columns.units,
             "kind": np.select(list(kinds.values()), list(kinds), "number"),
+            "states": [tuple(columns.states.get(str(name), ())) for name in columns.names],
             "role": np.select([muted, ~model.watched], ["muted", "input"], "watched"),
             "r2": model.quality,
             "typical_error": wiring.band * signals.spread,

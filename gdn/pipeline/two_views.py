@@ -1,6 +1,6 @@
 """The default scorer: the peer and forecast views of each sensor, and its plain level."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -12,15 +12,13 @@ from gdn.model.learning import AttentionPlan, learn_linear, learn_network
 from gdn.model.linear import Sample
 from gdn.model.network import TwoViewNetwork
 from gdn.pipeline.archive import Arrays, flatten, rebuild, under
-from gdn.pipeline.scorer import Progress, Wiring, weights_of, windowed
+from gdn.pipeline.scorer import INPUT_LIMIT, Progress, Wiring, weights_of, windowed
 from gdn.pipeline.settings import Settings
 from gdn.scoring.calibration import Calibration
-from gdn.scoring.deviations import VIEWS, Deviations
+from gdn.scoring.deviations import VIEWS, lasting, Deviations
 from gdn.scoring.signals import Conditioned, Signals
-from gdn.scoring.smoothing import SMOOTHING_ROWS
-from gdn.scoring.windows import State, run_lengths, runs
+from gdn.scoring.windows import State, run_lengths
 
-WILD = 30  # spreads; such a reading would outweigh all the others in a regression
 SUSPECT = 2  # a training row is left out if it scores this many times beyond the 90th percentile
 TRIAL_STARTS = 256
 
@@ -44,6 +42,8 @@ class TwoViewScorer:
         table = _table({}, "readings", history.readings, history.restart, device)
         unknown = None if history.unknown is None else torch.from_numpy(history.unknown).to(device)
         is_input = torch.from_numpy(settings.is_input | signals.switch).to(device)
+        varies = torch.from_numpy(signals.grain > 0).to(device)  # a constant has no relations
+        rules = replace(settings.rules, allowed=settings.rules.allowed & varies & varies[:, None])
         used = np.outer(np.isin(VIEWS, settings.views), settings.watched)
         fit_deviations = partial(
             Deviations.fit,
@@ -58,11 +58,9 @@ class TwoViewScorer:
             return Sample.draw(table, unknown, torch.from_numpy(usable).to(device))
 
         # A first, quick fit finds the rows that look like faults; the real one leaves them out.
-        wild = np.abs(history.readings).max(axis=0) > WILD
+        wild = np.abs(history.readings).max(axis=0) > INPUT_LIMIT
         avoid = _prolonged(history.restart, MEMORY - 1) | _prolonged(wild, MEMORY)
-        errors = _errors(
-            history, learn_linear(draw(avoid), settings.rules, is_input).held_out(table)
-        )
+        errors = _errors(history, learn_linear(draw(avoid), rules, is_input).held_out(table))
         _, score, _ = fit_deviations(errors, None, faulty=np.zeros_like(wild))
         middle, upper = np.quantile(score, [0.5, 0.9])
         suspect = score > middle + SUSPECT * (upper - middle) + 1
@@ -80,13 +78,13 @@ class TwoViewScorer:
             rank=torch.from_numpy(settings.rank),
         )
         network, estimates = learn_network(
-            table, sample, settings.rules, is_input, plan, lambda done: progress(0.5 + 0.4 * done)
+            table, sample, rules, is_input, plan, lambda done: progress(0.5 + 0.4 * done)
         )
         progress(0.9)
         startup = _startup_variance(network, history, avoid)
         variance = _variance(network, startup, {}, history)
         errors = _errors(history, estimates)
-        deviations, score, top = fit_deviations(errors, variance, faulty=_lasting(suspect))
+        deviations, score, top = fit_deviations(errors, variance, faulty=lasting(suspect))
         calibration = Calibration.fit(score, top)
         return cls(network, deviations, startup), estimates[PEER].cpu().numpy(), calibration
 
@@ -201,15 +199,6 @@ def _startup_variance(
     )
     change = (whole - cut).unflatten(2, (-1, 2 * MEMORY))[..., MEMORY:]
     return change.square().mean(dim=2).cpu().numpy()
-
-
-def _lasting(suspect: np.ndarray) -> np.ndarray:
-    """The suspect stretches that are too long for a routine jump, with their edges."""
-    faulty = np.zeros_like(suspect)
-    for start, end in runs(suspect):
-        if end - start > SMOOTHING_ROWS:
-            faulty[max(0, start - SMOOTHING_ROWS) : end + SMOOTHING_ROWS] = True
-    return faulty if faulty.mean() < 0.5 else np.zeros_like(faulty)
 
 
 def _prolonged(flags: np.ndarray, rows: int) -> np.ndarray:

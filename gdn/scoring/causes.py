@@ -9,6 +9,7 @@ FROZEN_SCORE = np.float32(25)  # the least sensor score of a frozen sensor; see 
 BASELINE_ROWS, LATEST_ROWS = 200, 32
 DISCOUNT = 0.9  # of a sensor's score from before the incident
 ISOLATED = 0.7  # the share of the broken relations that one faulty sensor must explain
+ALONE = 0.88  # and the share at which the incident is that sensor's and not the process's
 MOST_SUSPECTS = 5
 
 # The rows of an evidence array, [EVIDENCE, sensors]. The first seven are sums over time.
@@ -99,7 +100,7 @@ class Causes:
             return "frozen", suspects
         if explained > 0.3 and squares**2 < fourths * min(rows - 2, max(3.5, 0.2 * rows)):
             return "spike", suspects
-        if explained > ISOLATED and total**2 > 0.3 * rows * squares:
+        if explained > ALONE and total**2 > 0.3 * rows * squares:
             return "offset", suspects
         return "process", suspects
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gdn.scoring.shifts import forget_shift, lasting_shift
-from gdn.scoring.smoothing import smooth
-from gdn.scoring.windows import State, quantiles, remember, thin
+from gdn.scoring.smoothing import SMOOTHING_ROWS, smooth
+from gdn.scoring.windows import State, quantiles, remember, runs, thin
 
 VIEWS = ("peer", "forecast", "level")
 PEER, FORECAST, LEVEL = range(len(VIEWS))
@@ -16,6 +16,7 @@ LARGEST = 25  # in scales: an error beyond this is no more telling
 USUAL = 0.87  # the quantile of the smoothed squared error that counts as 1
 RECORD_ROWS = 1000  # a record is the highest value that a stretch this long typically holds
 LEAST_BALANCE = 0.75  # of the second term against the first
+RECORD_FAULT = 1.0  # a second term that stays this high in the history is a fault
 FLOOR = 0.003  # no estimate is trusted to less than this share of the sensor's spread
 WANDER_BLOCKS = 5
 RECENT_ROWS = 128  # what `accept` takes as the new normal
@@ -76,7 +77,7 @@ class Deviations:
             np.maximum(highest, both, out=highest)
 
         # Where records are rare, one must be able to outweigh the noise of all the other sensors.
-        unusual, records = totals[:, ~faulty]
+        unusual, records = totals[:, ~(faulty | lasting(totals[1] > RECORD_FAULT))]
         noise = np.quantile(unusual, 0.99) - np.median(unusual)
         balance = max(LEAST_BALANCE, float(noise / (records.max() + 0.3)))
         fitted = cls(centre, scale, usual, record, weights[0], weights[1] * balance)
@@ -128,6 +129,15 @@ class Deviations:
             energy, self.usual, self.record, self.unusual_weight, self.record_weight
         )
         return np.add(unusual, record, out=unusual)
+
+
+def lasting(suspect: np.ndarray) -> np.ndarray:
+    """The suspect stretches that are too long for a routine jump, with their edges."""
+    faulty = np.zeros_like(suspect)
+    for start, end in runs(suspect):
+        if end - start > SMOOTHING_ROWS:
+            faulty[max(0, start - SMOOTHING_ROWS) : end + SMOOTHING_ROWS] = True
+    return faulty if faulty.mean() < 0.5 else np.zeros_like(faulty)
 
 
 def _terms(
