@@ -2,9 +2,10 @@
 
     river -> pump A or B -> raw tank -> valve -> filter -> clearwell -> booster -> north, south
 
-The duty pump holds the raw tank's level, while the standby pump circulates wash water at a speed
-of its own. The filter valve holds the clearwell's level, chlorine is dosed in proportion to the
-flow, and the booster holds the supply pressure against the demand of two districts.
+The duty pump feeds the intake main and holds the raw tank's level, while the standby pump
+circulates wash water at a speed of its own. The filter valve holds the clearwell's level, chlorine
+is dosed in proportion to the flow, and the booster holds the supply pressure against the demand of
+two districts.
 """
 
 from collections.abc import Mapping
@@ -39,8 +40,10 @@ SENSORS = {
     "pump_b_speed": Sensor("%", 0.1, 1, ("raw_tank_level", "pump_b_on_duty")),
     "pump_a_power": Sensor("kW", 0.15, 1, ("pump_a_speed",)),
     "pump_b_power": Sensor("kW", 0.15, 1, ("pump_b_speed",)),
+    "pump_a_pressure": Sensor("bar", 0.005, 2, ("pump_a_speed",)),
+    "pump_b_pressure": Sensor("bar", 0.005, 2, ("pump_b_speed",)),
+    "intake_pressure": Sensor("bar", 0.005, 2, ("pump_a_pressure", "pump_b_pressure", _PUMPS[2])),
     "intake_flow": Sensor("m³/h", 1.5, 1, (*_PUMPS, "river_level")),
-    "wash_water_flow": Sensor("m³/h", 0.5, 1, _PUMPS),
     "raw_tank_level": Sensor("m", 0.006, 2, ("intake_flow", "filter_flow")),
     "filter_valve_command": Sensor("%", 0.0, 1, ("clearwell_level",)),
     "filter_valve_position": Sensor("%", 0.2, 1, ("filter_valve_command",)),
@@ -75,7 +78,14 @@ def run_plant(rng: np.random.Generator, faults: Mapping[str, np.ndarray]) -> Sig
     viscosity = 1 - 0.025 * (plant["water_temperature"] - 12)
     pressure = 3.9 + 0.002 * supply + 0.02 * _wander(rng, rows, hours=0.3)
     lift = pressure - 0.098 * plant["clearwell_level"]
+    pump_a, pump_b = (  # each discharge also feels the state of its own strainer
+        0.6 + 2.4 * (plant[speed] / 100) ** 2 + 0.08 * _wander(rng, rows, hours=1)
+        for speed in _PUMPS[:2]
+    )
     return plant | {
+        "pump_a_pressure": pump_a,
+        "pump_b_pressure": pump_b,
+        "intake_pressure": np.where(plant["pump_b_on_duty"], pump_b, pump_a) - 0.15,
         "pump_a_power": _pump_power(plant["pump_a_speed"]) * (1 + 0.06 * faults["pump wear"]),
         "pump_b_power": _pump_power(plant["pump_b_speed"]) * 1.04,
         "filter_head_loss": (0.045 * flow + 4e-5 * flow**2) * viscosity,
@@ -137,7 +147,6 @@ def _control_loops(
         "pump_a_speed": np.where(b_on_duty, standby, duty),
         "pump_b_speed": np.where(b_on_duty, duty, standby),
         "intake_flow": intakes,
-        "wash_water_flow": 1.3 * standby,
         "raw_tank_level": raw_levels,
         "filter_valve_command": commands,
         "filter_valve_position": openings,
