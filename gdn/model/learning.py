@@ -24,7 +24,7 @@ from gdn.model.training import refit_messages, train_attention
 SCREEN_ROWS = 4000
 MIN_ATTENTION_ROWS = 500  # with fewer, attention only learns the noise
 LEAST_SHARE = 0.02  # of attention that an edge starts with
-PROMISING = 0.15  # attention is trained where a product explains this share of the error
+PROMISING = 0.1  # attention is trained where a product explains this share of the error
 CONFIRMED = 0.7  # and kept where it leaves no more than this share of the held-out error
 
 

@@ -12,7 +12,7 @@ from gdn.pipeline.archive import Arrays
 from gdn.scoring.signals import Conditioned
 from gdn.scoring.windows import State, with_history
 
-INPUT_LIMIT = 30.0  # in spreads: a wild reading misleads its neighbours no further
+INPUT_LIMIT = 100.0  # in spreads: a wild reading misleads its neighbours no further
 Progress = Callable[[float], None]
 
 

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from gdn.scoring.windows import runs
 
-DEFAULT_BUDGET = 5000  # rows between false alarms
+DEFAULT_BUDGET = 4000  # rows between false alarms
 ENOUGH_PERIODS = 10  # with fewer budget periods of history, the threshold is an extrapolation
 PEAK_REACH = 30  # scores this close together are one alarm
 ANCHOR = 10  # the tail is extended from this many of the highest peaks
