@@ -43,7 +43,7 @@ class Detector(BaseEstimator):
     network : "default", "paper", "gat", "gatv2" or "gcn"
         "paper" is GDN as published; the last three are that with PyG's own layer.
     false_alarm_every : duration such as "7d", or a number of rows
-        The false-alarm budget. None is 5,000 rows, or the published networks' own threshold.
+        The false-alarm budget. None is 4,000 rows, or the published networks' own threshold.
     inputs : names
         Setpoints, weather and the like: they inform the estimates but never alarm.
     mute : names

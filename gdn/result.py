@@ -68,7 +68,7 @@ class Result:
 
     @cached_property
     def incidents(self) -> pd.DataFrame:
-        """id, start, end (inclusive), open, peak_time, peak_score, status, kind, sensors, summary."""
+        """id, start, end, open, peak_time, peak_score, status, kind, sensors and summary."""
         return self._verdict.table(self._model, self.readings.index)
 
     def table(self, *, sensors: bool = False) -> pd.DataFrame:

@@ -16,6 +16,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from gdn.cli import modelling
+from gdn.cli.printing import printable
 from gdn.cli.reading import add_reading_arguments, reading_options
 from gdn.cli.score import ALARM_STATUS
 
@@ -108,7 +109,9 @@ def _print_ranking(summary: "pd.DataFrame") -> None:
     for asset, row in scored.head(MOST_SHOWN).fillna({"top_sensor": ""}).iterrows():
         health = f"{row['health']:.1f}%".replace("nan%", "-")
         counts = str(row["open_incidents"]), str(row["incidents"])
-        rows.append((_plain(asset), health, row["status"], *counts, _plain(row["top_sensor"])))
+        rows.append(
+            (printable(asset), health, row["status"], *counts, printable(row["top_sensor"]))
+        )
     width = max(len(row[0]) for row in rows)
     for row in rows if len(scored) else ():
         print(
@@ -124,11 +127,6 @@ def _print_remarks(title: str, remarks: "pd.Series") -> None:
 
     groups = list(remarks.groupby(remarks.to_numpy(), sort=False))
     for remark, about in groups[:MOST_SHOWN]:
-        print(_plain(f"{title} {listing(list(about.index))}: {remark}"), file=sys.stderr)
+        print(printable(f"{title} {listing(list(about.index))}: {remark}"), file=sys.stderr)
     if len(groups) > MOST_SHOWN:
         print(f"and {len(groups) - MOST_SHOWN:,} more of these", file=sys.stderr)
-
-
-def _plain(text: object) -> str:
-    """Users' text without the characters that steer a terminal."""
-    return "".join(c if c.isprintable() else " " for c in str(text))

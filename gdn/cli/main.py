@@ -8,10 +8,12 @@ import argparse
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
 from gdn import InputError, __version__
+from gdn.cli.printing import printable
 
 COMMANDS = {
     "demo": "fit and score a simulated water plant",
@@ -56,6 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a sensor's name may not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    warnings.formatwarning = lambda message, *_, **__: f"Note: {printable(message)}\n"
     args = build_parser(words[0]).parse_args(words)
     try:
         return args.run(args) or 0
@@ -68,5 +71,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except KeyboardInterrupt:
         return INTERRUPTED
-    print("gdn: error:", *message.splitlines(), file=sys.stderr)
+    print("gdn: error:", printable(message), file=sys.stderr)
     return BAD_INPUT

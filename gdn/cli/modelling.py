@@ -19,7 +19,7 @@ def add_scoring_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--false-alarm-every",
         metavar="BUDGET",
-        help="one false alarm in this long (7d) or this many rows (default: 5000 rows)",
+        help="one false alarm in this long (7d) or this many rows (default: 4000 rows)",
     )
     group.add_argument("--mute", action="append", metavar="SENSOR", help="ignore this sensor")
     group.add_argument(

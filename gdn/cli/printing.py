@@ -20,8 +20,12 @@ def print_incidents(incidents: "pd.DataFrame") -> None:
     for row in shown.to_dict("records"):
         span = f"{_moment(row['start'])} to {_moment(row['end'])}"
         print(f"{row['id']:>4}  {span}  {row['status']}, {row['kind']}{', open' * row['open']}")
-        printable = "".join(c if c.isprintable() else " " for c in row["summary"])
-        print(textwrap.fill(printable, width, initial_indent=" " * 6, subsequent_indent=" " * 6))
+        print(textwrap.indent(textwrap.fill(printable(row["summary"]), width - 6), " " * 6))
+
+
+def printable(text: object) -> str:
+    """Users' text without the control characters that a terminal would act on."""
+    return "".join(character if character.isprintable() else " " for character in str(text))
 
 
 def _moment(label: Any) -> str:

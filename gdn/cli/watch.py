@@ -24,6 +24,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gdn.cli import modelling
+from gdn.cli.printing import printable
 from gdn.cli.reading import add_reading_arguments, reading_options
 from gdn.errors import InputError
 from gdn.files import check_outputs
@@ -134,7 +135,7 @@ class _OneLine(logging.Formatter):
     """Keeps a feed's text from forging lines or steering the terminal."""
 
     def format(self, record: logging.LogRecord) -> str:
-        return "".join(c if c.isprintable() else " " for c in super().format(record))
+        return printable(super().format(record))
 
 
 @contextmanager

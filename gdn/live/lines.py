@@ -44,7 +44,7 @@ class Lines:
             self.read(b"".join(each[len(each) // 2 :]), delivery)
             return
         delivery.skip(frame.attrs["skipped"], "a line has no readable time, or too many cells")
-        wide = self._format._lines.is_wide
+        wide = self._format.is_wide
         delivery.parts.append(Part(frame) if wide else Part.sparse(frame, self._sensors))
 
     def offset_in(self, head: bytes) -> int | None:

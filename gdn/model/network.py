@@ -15,8 +15,8 @@ class TwoViewNetwork(nn.Module):
     estimate from `attention` instead, in the order of that mask.
 
     Shapes: `sources` is [sensors, slots], with the sensor itself first and -1 as padding;
-    `weight` and `gain` [views, sensors, slots, FEATURES]; `share` [views, sensors, slots]; `bias` and
-    `dynamic` [views, sensors]; `embedding` [sensors, dimensions].
+    `weight` and `gain` [views, sensors, slots, FEATURES]; `share` [views, sensors, slots];
+    `bias` and `dynamic` [views, sensors]; `embedding` [sensors, dimensions].
     """
 
     sources: Tensor

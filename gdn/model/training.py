@@ -37,7 +37,10 @@ def train_attention(
     """
     embedding.requires_grad_()
     weights = {**dict(layer.named_parameters()), "embedding": embedding}
-    rates = {**RATES, "message": RATES["message"] * scale.sqrt()[:, None, None, None]}
+    rates: dict[str, float | Tensor] = {
+        **RATES,
+        "message": RATES["message"] * scale.sqrt()[:, None, None, None],
+    }
     optimiser = _Adam(list(weights.values()), [rates[name] for name in weights])
     split, total = sample.folds[-1].start, sample.table.shape[1]
     check = torch.arange(split, total, max(1, (total - split) // CHECK_ROWS))

@@ -42,8 +42,8 @@ def unpacking(kind: str, data: bytes, name: str) -> Iterator[tuple[dict[str, Any
             raise InputError(f"{name} holds a gdn {header['kind']}, not a {kind}")
         if header["format"] > FORMAT_VERSION:
             raise InputError(
-                f"{name} was written by a newer gdn ({header['written_by']}, format {header['format']}); "
-                f"this one reads up to format {FORMAT_VERSION}, so upgrade gdn"
+                f"{name} is in format {header['format']}, from a newer gdn "
+                f"({header['written_by']}); this one reads up to {FORMAT_VERSION}, so upgrade gdn"
             )
         arrays = safetensors.numpy.load(data)
         if header["checksum"] != checksum(header["facts"], arrays):

@@ -56,15 +56,20 @@ def sensor_info(model: Model, muted: np.ndarray) -> pd.DataFrame:
 
 
 def notes(model: Model, info: pd.DataFrame, false_alarm_every: Any) -> list[str]:
-    def named(rows: pd.Series) -> str:
+    def named(rows: pd.Series | np.ndarray | slice) -> str:
         return listing([str(name) for name in info.index[rows]], 8)
 
-    lines = [f"Used {len(info)} sensors: {named(info['r2'].isna() | True)}."]
+    lines = [f"Used {len(info)} sensors: {named(slice(None))}."]
     if left_out := model.columns.left_out:
         lines.append(f"Left out: {listing([f'{k} ({why})' for k, why in left_out.items()], 8)}.")
     for role, title in (("input", "Inputs, which never alarm"), ("muted", "Muted")):
         if (info["role"] == role).any():
             lines.append(f"{title}: {named(info['role'] == role)}.")
+    if (moved := ~np.isnan(model.signals.levels[:, 0])).any():
+        lines.append(
+            f"The history ends with {named(moved)} at a new level, which counts as normal while "
+            "it lasts. If it is a fault, exclude that period."
+        )
     if model.network != "default" and false_alarm_every is None:
         return [*lines, "The threshold is the highest score on held-out rows, as published."]
     if model.network == "default":

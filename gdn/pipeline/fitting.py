@@ -100,7 +100,7 @@ def _history(
         parts.append(_without_blank_rows(rows))
     history = parts[0]
     if len(parts) > 1:
-        fields = zip(*((part.values, part.restart, part.elapsed) for part in parts), strict=True)
+        fields = zip(*((part.values, part.restart, part.follows) for part in parts), strict=True)
         history = Rows(*(np.concatenate(field, axis=-1) for field in fields))
     if len(history.restart) < FEWEST_ROWS:
         raise InputError(

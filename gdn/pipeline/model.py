@@ -11,14 +11,16 @@ import torch
 from gdn.model.device import block_rows, choose_device
 from gdn.pipeline.archive import Arrays, checksum, flatten, rebuild
 from gdn.pipeline.columns import Columns
-from gdn.pipeline.scorer import Scorer
+from gdn.pipeline.scorer import INPUT_LIMIT, Scorer
 from gdn.pipeline.timeline import budget_rows
 from gdn.pipeline.two_views import TwoViewScorer
 from gdn.scoring.alarms import AlarmRule
 from gdn.scoring.calibration import DEFAULT_BUDGET, Calibration
-from gdn.scoring.causes import FROZEN_SCORE, Causes, Trace
+from gdn.scoring.causes import Causes, Trace
 from gdn.scoring.signals import NEVER, Rows, Signals
 from gdn.scoring.windows import State
+
+LEAST_FROZEN_SCORE = 25.0
 
 
 @dataclass(frozen=True)
@@ -96,14 +98,14 @@ class Model:
     def frozen_score(self) -> np.float32:
         """High enough to raise an alarm alone, at the default budget and far stricter ones."""
         strict = self.calibration.threshold(1000 * DEFAULT_BUDGET) - self.calibration.median
-        return np.float32(max(FROZEN_SCORE, 1.2 * strict))
+        return np.float32(max(LEAST_FROZEN_SCORE, 1.2 * strict))
 
     @cached_property
     def causes(self) -> Causes:
         wiring, spread = self.scorer.wiring, self.signals.spread
         gains = wiring.gains * spread[:, None] / spread[wiring.sources] * (wiring.sources >= 0)
         band = np.where(self.watched, wiring.band * spread, np.inf)
-        return Causes(band, wiring.sources, gains, self.frozen_score)
+        return Causes(band, INPUT_LIMIT / wiring.band, wiring.sources, gains, self.frozen_score)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -29,6 +29,8 @@ def describe(model: Model, incident: Incident) -> tuple[str, list[int], str]:
     partners = _joined([names[sensor] for sensor in _partners(model, top)])
     if not math.isfinite(actual) or not math.isfinite(expected):
         return kind, sensors, f"{name} departed from its normal behaviour."
+    if actual == UNSEEN_STATE and str(name) in model.columns.states:
+        return kind, sensors, f"{name} showed a state not seen in training."
     size = abs(actual - expected) or model.causes.band[top]
     reading = f"{_amount(model, top, actual, size)} against an expected "
     reading += _amount(model, top, expected, size)
@@ -62,19 +64,12 @@ def _amount(model: Model, sensor: int, value: float, difference: float) -> str:
     """A value with its unit, in just enough digits to show `difference`."""
     columns = model.columns
     if states := columns.states.get(str(columns.names[sensor])):
-        if value == UNSEEN_STATE:
-            return "a state not seen in training"
         return states[min(max(round(value), 0), len(states) - 1)]
-    places = max(
-        0,
-        1
-        - math.floor(
-            math.log10(
-                min(difference, max(abs(value), 1e-3 * difference, model.causes.band[sensor]))
-            )
-        ),
-    )
-    number = f"{value:.3g}" if abs(value) >= 1e12 or places > 9 else f"{value:z,.{places}f}"
+    detail = min(difference, abs(value) or difference)
+    places = max(0, 1 - math.floor(math.log10(detail)))
+    if abs(value) < min(difference, model.causes.band[sensor] * 10) / 200:
+        value, places = 0, 0
+    number = f"{value:.3g}" if abs(value) >= 1e12 or places > 9 else f"{value:,.{places}f}"
     return f"{number} {columns.units[sensor]}".strip()
 
 

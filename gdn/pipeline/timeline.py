@@ -30,10 +30,10 @@ def running_rows(
     """The rows that are not `off`. A long gap or a stop makes the next one start a new window."""
     restart = np.empty(len(index), bool)
     if not len(index):
-        return Rows(values, restart, np.ones(0))
+        return Rows(values, restart, restart)
     restart[0], restart[1:] = state.get("was_off", True), off[:-1]
     state["was_off"] = np.array(off[-1])
-    elapsed = np.ones(len(index))
+    follows = np.ones(len(index), bool)
     if isinstance(index, pd.DatetimeIndex):
         if index.hasnans:
             raise InputError(f"row {int(index.isna().argmax())} has no time")
@@ -48,8 +48,8 @@ def running_rows(
         if step is not None:
             steps = pauses / (step.value / 1000)
             restart |= steps > GAP_STEPS
-            elapsed = np.maximum(np.rint(steps), 1)
-    rows = Rows(values, restart, elapsed)
+            follows = steps < RATE_SLACK
+    rows = Rows(values, restart, follows)
     return rows[~off] if off.any() else rows
 
 

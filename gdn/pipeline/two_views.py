@@ -15,7 +15,7 @@ from gdn.pipeline.archive import Arrays, flatten, rebuild, under
 from gdn.pipeline.scorer import INPUT_LIMIT, Progress, Wiring, weights_of, windowed
 from gdn.pipeline.settings import Settings
 from gdn.scoring.calibration import Calibration
-from gdn.scoring.deviations import VIEWS, lasting, Deviations
+from gdn.scoring.deviations import VIEWS, Deviations, lasting
 from gdn.scoring.signals import Conditioned, Signals
 from gdn.scoring.windows import State, run_lengths
 

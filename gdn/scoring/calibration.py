@@ -10,7 +10,7 @@ from gdn.scoring.windows import runs
 DEFAULT_BUDGET = 4000  # rows between false alarms
 ENOUGH_PERIODS = 10  # with fewer budget periods of history, the threshold is an extrapolation
 PEAK_REACH = 30  # scores this close together are one alarm
-ANCHOR = 10  # the tail is extended from this many of the highest peaks
+ANCHOR = 20  # the tail is extended from this many of the highest peaks
 # A peak beyond the tail is a fault in the history if it lasts this long or lies this far out,
 FAULT_ROWS, FAULT_SLOPES = 12, 10
 ROUTINE = 10  # unless its sensor has this many such peaks

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-FROZEN_SCORE = np.float32(25)  # the least sensor score of a frozen sensor; see `Causes.frozen`
 BASELINE_ROWS, LATEST_ROWS = 200, 32
 DISCOUNT = 0.9  # of a sensor's score from before the incident
 ISOLATED = 0.7  # the share of the broken relations that one faulty sensor must explain
@@ -34,6 +33,7 @@ class Causes:
     """Gathers evidence over a stretch of rows, and reads it."""
 
     band: np.ndarray  # each sensor's usual error in its own units; infinite if it is not watched
+    reach: np.ndarray  # the largest error that its neighbours feel, in bands
     sources: np.ndarray  # [sensors, slots]
     gains: np.ndarray  # how far an estimate follows a lasting shift of each source, in own units
     frozen: np.float32  # the sensor score that marks a frozen sensor
@@ -43,7 +43,7 @@ class Causes:
         with np.errstate(invalid="ignore", over="ignore"):
             z = (trace.values - trace.expected) / self.band[:, None]
         z[~np.isfinite(z)] = 0
-        return z.clip(-1e9, 1e9, out=z)
+        return z.clip(-self.reach[:, None], self.reach[:, None], out=z)
 
     def begin(self, scores_before: np.ndarray, errors_before: np.ndarray | None) -> np.ndarray:
         """Empty evidence. What stood out already before it is blamed less."""
@@ -103,6 +103,12 @@ class Causes:
         if explained > ALONE and total**2 > 0.3 * rows * squares:
             return "offset", suspects
         return "process", suspects
+
+    def recovered(self, drift: np.ndarray, before: np.ndarray, row: Trace) -> bool:
+        """Whether the top suspect of `drift` has lost most of the shift that `before` holds."""
+        top = self.blame(drift).argmax()
+        shift = abs(before[SHIFT, top])
+        return bool(shift > 10 and abs(self.errors(row)[top, 0]) < shift / 4)
 
     @staticmethod
     def _explained(evidence: np.ndarray, sensor: int) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from gdn.scoring.windows import State, run_lengths
 
 HELPERS = 6
+TAME = 10  # spreads; readings further out neither fit nor steer a regression
 HOLD_ROWS = 64  # the last reading is never carried further than this
 
 
@@ -23,8 +24,8 @@ class Filler:
     def fit(cls, readings: np.ndarray, changes: np.ndarray) -> "Filler":
         """From standardised readings and their changes, [sensors, rows] with NaN for gaps."""
         sensors = len(readings)
-        known = (~np.isnan(readings)).astype(np.float32)
-        zeroed = np.nan_to_num(readings).clip(-10, 10)
+        known = np.abs(readings) <= TAME
+        zeroed = np.where(known, readings, 0)
         moments = (zeroed @ zeroed.T).astype(float) / readings.shape[1] + 0.002 * np.eye(sensors)
         # Filling with zeros weakens a sensor's own moments by the share of it that is missing.
         present = np.maximum(known.mean(axis=1), 0.01)
@@ -35,14 +36,17 @@ class Filler:
         cross = np.take_along_axis(moments, sources, axis=1) / present[:, None]
         among = moments[sources[:, :, None], sources[:, None, :]]
         weights = np.linalg.solve(among, cross[..., None])[..., 0]
-        error = zeroed - sum(
-            weights[:, [slot]].astype(np.float32) * zeroed[sources[:, slot]]
-            for slot in range(sources.shape[1])
-        )
+        error = zeroed - _regression(sources, weights, zeroed)
         variance = (error**2 * known).mean(axis=1) / present
         moved = ~np.isnan(changes)
-        step_variance = (np.nan_to_num(changes).clip(-10, 10) ** 2).sum(axis=1) / (moved.sum(1) + 1)
+        step_variance = (np.nan_to_num(changes).clip(-TAME, TAME) ** 2).sum(axis=1) / (
+            moved.sum(1) + 1
+        )
         return cls(sources, weights, variance, np.where(moved.any(axis=1), step_variance, np.inf))
+
+    def guess(self, readings: np.ndarray, sensors: np.ndarray) -> np.ndarray:
+        """These sensors' readings, going by the others."""
+        return _regression(self.sources[sensors], self.weights[sensors], readings.clip(-TAME, TAME))
 
     def fill(
         self, state: State, readings: np.ndarray, unknown: np.ndarray | None, restart: np.ndarray
@@ -67,10 +71,8 @@ class Filler:
         )
 
         readings[unknown] = 0
-        guess, doubt = np.zeros((2, *ages.shape), np.float32)
-        for sources, weights in zip(self.sources[gappy].T, self.weights[gappy].T, strict=True):
-            guess += weights[:, None].astype(np.float32) * readings[sources].clip(-10, 10)
-            doubt += np.abs(weights[:, None]).astype(np.float32) * unknown[sources]
+        guess = self.guess(readings, gappy)
+        doubt = _regression(self.sources[gappy], np.abs(self.weights[gappy]), unknown)
         guess_variance = self.variance[gappy, None] + doubt**2
 
         chosen = np.where(hold_variance < guess_variance, held, guess)
@@ -81,3 +83,10 @@ class Filler:
         state["held"][gappy] = held[:, -1]
         state["held_age"][gappy] = np.where(stale[:, -1], HOLD_ROWS, ages[:, -1])
         return variance
+
+
+def _regression(sources: np.ndarray, weights: np.ndarray, series: np.ndarray) -> np.ndarray:
+    total = np.zeros((len(sources), series.shape[1]), np.float32)
+    for helpers, weight in zip(sources.T, weights.T.astype(np.float32), strict=True):
+        total += weight[:, None] * series[helpers]
+    return total

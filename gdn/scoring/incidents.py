@@ -82,9 +82,17 @@ class IncidentTracker:
             rows, code = scored[start:end], int(codes[start])
             incident = _continued(live, code, counted + start)
             if incident is None:
+                evidence = self._begin(state, trace, scored[:start], code, bool(live))
+                # The jolt with which a drift ends is not a new fault.
+                ending = (
+                    i for i in live if self.causes.recovered(i.evidence, evidence, trace[rows[:1]])
+                )
+                incident = next(ending, None)
+            if incident is None:
                 row = first_row + int(rows[0])
-                incident = Incident(row, row, row, row, code, first_count=counted + start)
-                incident.evidence = self._begin(state, trace, scored[:start], code, bool(live))
+                incident = Incident(
+                    row, row, row, row, code, first_count=counted + start, evidence=evidence
+                )
                 live.append(incident)
                 fresh.append(incident)
             incident.status = code
@@ -194,4 +202,4 @@ def _continued(live: list[Incident], code: int, count: int) -> Incident | None:
         for incident in live
         if incident.status == DRIFT or incident.last_count - incident.first_count >= LONG_ALARM_ROWS
     ]
-    return (lasting or live or [None])[-1]
+    return (lasting or live)[-1] if live else None

@@ -24,10 +24,10 @@ class Rows:
 
     values: np.ndarray
     restart: np.ndarray  # the row starts a new window
-    elapsed: np.ndarray  # steps since the row before
+    follows: np.ndarray  # it comes one step after the row before
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Rows":
-        return Rows(self.values[:, rows], self.restart[rows], self.elapsed[rows])
+        return Rows(self.values[:, rows], self.restart[rows], self.follows[rows])
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,6 @@ class Signals:
     def fit(cls, rows: Rows, counter: np.ndarray) -> "Signals":
         values = _finite(rows.values)
         series, _ = _increments({}, values, counter, rows)
-        levels = _final_levels(series)
         sample = thin(series, STATISTIC_ROWS)
         centre, spread, grain = _scale(series, sample, np.nanmax(np.abs(values), axis=1))
         count = len(values)
@@ -75,6 +74,8 @@ class Signals:
             ((sample - centre[:, None]) / spread[:, None]).clip(-LIMIT, LIMIT).astype(np.float32)
         )
         filler = Filler.fit(standard, changes)
+        last = (series[:, -SETTLED_ROWS:] - centre[:, None]) / spread[:, None]
+        levels = centre[:, None] + spread[:, None] * _final_levels(standard, last, filler)
         limits = np.array(rests), np.array(frozen_after), np.array(missing_after)
         switch = np.array([1 < len(np.unique(row[~np.isnan(row)])) <= STATES for row in sample])
         return cls(counter, switch, levels, centre, spread, grain, decimals, *limits, filler)
@@ -173,26 +174,29 @@ def _increments(
         return values, {}
     totals = values[counter]
     previous = np.c_[state.get("totals", np.full(len(totals), np.nan)), totals[:, :-1]]
-    previous[:, rows.restart] = np.nan
+    previous[:, rows.restart | ~rows.follows] = np.nan
     state["totals"] = totals[:, -1].copy()
-    rise = (totals - previous) / rows.elapsed
+    previous[previous > totals] = np.nan  # a reset says nothing about the rate
     series = values.copy()
-    series[counter] = np.where(rise < 0, np.nan, rise)  # a reset says nothing about the rate
-    before = np.where(rise >= 0, totals - rise, np.where(rise < 0, np.nan, previous))
-    return series, dict(zip(np.flatnonzero(counter).tolist(), before, strict=True))
+    series[counter] = totals - previous
+    return series, dict(zip(np.flatnonzero(counter).tolist(), previous, strict=True))
 
 
-def _final_levels(series: np.ndarray) -> np.ndarray:
+def _final_levels(history: np.ndarray, last: np.ndarray, filler: Filler) -> np.ndarray:
     """The old and new level of each sensor that ends the history steady, far from its past.
 
     The history is too short of such rows to learn from, yet they are how the plant runs now.
     """
-    low, middle, high = quantiles(thin(series, 4000), [0.05, 0.5, 0.95])[..., 0]
-    last = series[:, -SETTLED_ROWS:]
-    final = np.median(last, axis=1)
-    with np.errstate(invalid="ignore"):
-        moved = np.abs(final - middle) > 4 * np.maximum(high - low, np.ptp(last, axis=1))
-    return np.where(moved[:, None], np.c_[middle, final], np.nan)
+    low, middle, high = quantiles(thin(history, 4000), [0.05, 0.5, 0.95])[..., 0]
+    moved = np.abs(np.median(last, axis=1) - middle) > 4 * np.maximum(
+        high - low, np.ptp(last, axis=1)
+    )
+    # The shift is what the other sensors do not account for.
+    others = filler.guess(np.nan_to_num(last) * ~moved[:, None], np.arange(len(last)))
+    shift = np.median(
+        last - np.where(filler.variance[:, None] < 0.5, others, middle[:, None]), axis=1
+    )
+    return np.where(moved[:, None], np.c_[middle, middle + shift], np.nan)
 
 
 def _scale(

@@ -93,6 +93,11 @@ class LineFormat(_Feed):
             self._lines = self._work_out(sample)
             self._lines.frames(sample)  # settles the order of day and month
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether a line holds every sensor, so that a blank in it is a missing reading."""
+        return self._lines.is_wide
+
     def parse(self, lines: bytes) -> pd.DataFrame:
         """The rows of any run of complete lines at or after `offset`."""
         with naming(self._file.name):
