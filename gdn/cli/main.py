@@ -5,6 +5,8 @@ Each subcommand is a module with a docstring (its help), ``add_arguments(parser)
 """
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -73,3 +75,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     print("gdn: error:", printable(message), file=sys.stderr)
     return BAD_INPUT
+
+
+def console() -> int:
+    """`main` as a whole process."""
+    # Importing torch makes a million objects that live to the end; do not search them for garbage.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    return main()

@@ -1,11 +1,39 @@
 """Pair-aware graph attention over per-edge messages."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
 from gdn.model.features import FEATURES, feature_rows, weighted_sum
 
 NEGATIVE_SLOPE = 0.2
+
+
+class FoldedAttention(NamedTuple):
+    """`PairAttention` as two weighted sums of a feature table's rows."""
+
+    logit_rows: Tensor
+    logit_weights: Tensor
+    message_rows: Tensor
+    message_weights: Tensor
+
+    def attention(self, table: Tensor) -> Tensor:
+        """α as [units, heads, slots, time]."""
+        logits = weighted_sum(table, self.logit_rows, self.logit_weights)
+        return nn.functional.leaky_relu(logits, NEGATIVE_SLOPE, inplace=True).softmax(dim=2)
+
+    def messages(self, table: Tensor) -> Tensor:
+        """w_ijᵀ f_j + b_ij as [units, heads or 1, slots, time]."""
+        return weighted_sum(table, self.message_rows, self.message_weights)
+
+    def estimates(self, table: Tensor) -> Tensor:
+        """y as [units, time]."""
+        contributions = self.attention(table) * self.messages(table)
+        return contributions.sum(dim=(1, 2)) / contributions.shape[1]
+
+    def select(self, units: Tensor) -> "FoldedAttention":
+        return FoldedAttention(*(part[units] for part in self))
 
 
 class PairAttention(nn.Module):
@@ -46,32 +74,28 @@ class PairAttention(nn.Module):
         self.salience = nn.Parameter(torch.zeros(units, heads))
         self.message = nn.Parameter(torch.zeros(units, heads if concat else 1, slots, FEATURES + 1))
 
-    def attention(self, table: Tensor, embedding: Tensor) -> Tensor:
-        """α as [units, heads, slots, time]."""
+    def fold(self, embedding: Tensor) -> FoldedAttention:
+        """Before its LeakyReLU e_ij is linear in the readings, so it folds into a small matrix."""
         present = self.visible.any(dim=-1)
         keys = embedding[self.sources].unsqueeze(1)
-        # e_ij is linear in the readings before its LeakyReLU, so it folds into a small matrix.
         salience = torch.diag_embed(self.salience[..., None] * present[:, None])
         own = (keys @ embedding[self.targets][:, None, :, None]).expand(*salience.shape[:3], 1)
         readable = nn.functional.pad(present, (0, 1), value=True)[:, None, None]
-        weights = (keys @ self.query + torch.cat([salience, own], dim=-1)) * readable
+        slopes = (keys @ self.query + torch.cat([salience, own], dim=-1)) * readable
+        absent = torch.where(readable, 0.0, -1e30)[..., :-1].mT  # an empty slot gets no attention
+        slopes = slopes + nn.functional.pad(absent, (present.shape[1], 0))
+
         rows = feature_rows(self.sources, len(embedding))
         latest = torch.where(self.visible[..., 0], rows[..., 0], rows[..., 1])
         read = torch.cat([latest, rows[:, :1, -1]], dim=1)[:, None, None]
-        logits = nn.functional.leaky_relu(weighted_sum(table, read, weights), NEGATIVE_SLOPE)
-        absent = torch.where(present, 0.0, -1e30)
-        return (logits + absent[:, None, :, None]).softmax(dim=2)
-
-    def messages(self, table: Tensor, sensors: int) -> Tensor:
-        """w_ijᵀ f_j + b_ij as [units, heads or 1, slots, time]."""
-        allowed = nn.functional.pad(self.visible, (0, 1), value=True)
-        rows = feature_rows(self.sources, sensors)
-        return weighted_sum(table, rows.unsqueeze(1), self.message * allowed.unsqueeze(1))
+        message = self.message * nn.functional.pad(self.visible, (0, 1), value=True).unsqueeze(1)
+        return FoldedAttention(
+            read.expand_as(slopes).contiguous(), slopes, rows.unsqueeze(1), message
+        )
 
     def forward(self, table: Tensor, embedding: Tensor) -> Tensor:
         """The estimates as [units, time]."""
-        contributions = self.attention(table, embedding) * self.messages(table, len(embedding))
-        return contributions.sum(dim=(1, 2)) / contributions.shape[1]
+        return self.fold(embedding).estimates(table)
 
     def select(self, units: Tensor) -> "PairAttention":
         """A layer with only these units."""

@@ -19,5 +19,5 @@ def choose_device(name: str) -> torch.device:
 
 def block_rows(device: torch.device, sensors: int) -> int:
     """How many rows to score at a time: what fits a CPU's cache, or keeps a GPU busy."""
-    cells = 4_000_000 if device.type == "cuda" else 65_536
+    cells = 4_000_000 if device.type == "cuda" else 131_072
     return max(256, cells // sensors)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from gdn.model.attention import PairAttention
-from gdn.model.features import FEATURES, PEER, feature_rows
+from gdn.model.attention import FoldedAttention, PairAttention
+from gdn.model.features import FEATURES, PEER
 from gdn.model.graph import (
     STRONGEST,
     EdgeRules,
@@ -21,7 +21,7 @@ from gdn.model.network import TwoViewNetwork
 from gdn.model.ridge import time_blocks
 from gdn.model.training import refit_messages, train_attention
 
-SCREEN_ROWS = 4000
+GRAPH_ROWS, SCREEN_ROWS = 10_000, 4000
 MIN_ATTENTION_ROWS = 500  # with fewer, attention only learns the noise
 LEAST_SHARE = 0.02  # of attention that an edge starts with
 PROMISING = 0.1  # attention is trained where a product explains this share of the error
@@ -43,7 +43,8 @@ class AttentionPlan:
 
 
 def learn_linear(sample: Sample, rules: EdgeRules, is_input: Tensor) -> LinearFit:
-    """Fixed weights on the graph of the strongest partial correlations."""
+    """Fixed weights on the graph of the strongest partial correlations, from a few rows."""
+    sample = sample.thinned(SCREEN_ROWS)
     return fit_linear(sample, top_sources(_strength(sample), rules), is_input)
 
 
@@ -56,8 +57,8 @@ def learn_network(
     on_epoch: Callable[[float], None],
 ) -> tuple[TwoViewNetwork, Tensor]:
     """The network, and its held-out estimates of `table` as [views, sensors, time]."""
-    strength, thin = _strength(sample), sample.thinned(SCREEN_ROWS)
-    linear = fit_linear(sample, top_sources(strength, rules), is_input)
+    strength, small = _strength(sample.thinned(GRAPH_ROWS)), sample.thinned(SCREEN_ROWS)
+    linear, thin = fit_linear(small, top_sources(strength, rules), is_input), small.table
     gains = _product_gains(linear, thin) * (rules.allowed | rules.required)
     best, gate = gains.max(dim=-1)
     promising = best > PROMISING
@@ -66,7 +67,7 @@ def learn_network(
     for view in range(len(gains)):
         strength[promising[view], gate[view, promising[view]]] += 10
     sources = top_sources(strength, rules)
-    if not torch.equal(sources.sort().values, linear.sources.sort().values):
+    if small is not sample or not torch.equal(sources.sort().values, linear.sources.sort().values):
         linear = fit_linear(sample, sources, is_input)
 
     generator = torch.Generator().manual_seed(plan.seed)
@@ -96,8 +97,8 @@ def learn_network(
         layer, dynamic[promising] = layer.select(keep).requires_grad_(False), keep
         if keep.any():
             estimates[dynamic] = _held_out(layer, embedding, messages[:, keep], table)
-            share[dynamic] = layer.attention(thin, embedding).mean(dim=(1, 3))
-            gain[dynamic] = _gain(layer, embedding, sample.thinned(500))
+            share[dynamic] = layer.fold(embedding).attention(thin).mean(dim=(1, 3))
+            gain[dynamic] = _gain(layer, embedding, sample.thinned(500).table)
     if not plan.learned:
         share = torch.nn.functional.normalize(linear.visible.any(-1).float(), p=1, dim=-1)
     network = TwoViewNetwork(
@@ -198,12 +199,14 @@ def _held_out(layer: PairAttention, embedding: Tensor, messages: Tensor, table: 
 
 def _gain(layer: PairAttention, embedding: Tensor, table: Tensor) -> Tensor:
     """The squared error that not knowing each source causes, as [units, slots, FEATURES]."""
-    units, slots = layer.sources.shape
-    errors = []
-    for unit in torch.arange(units, device=table.device).split(1):
-        one = layer.select(unit).requires_grad_(False)
-        rows = feature_rows(one.sources[0], len(embedding))[:, :-1]
-        blinded = [table, *(table.index_fill(0, rows[slot], 0) for slot in range(slots))]
-        estimates = one(torch.cat(blinded, dim=1), embedding).view(slots + 1, -1)
-        errors.append((estimates[1:] - estimates[0]).square().mean(dim=1))
+    folded, errors = layer.fold(embedding), []
+    slots = layer.sources.shape[1]
+    for unit in torch.arange(len(layer.sources), device=table.device).split(1):
+        # One copy of the unit for each source, which reads that source as its mean, 0.
+        rows, weights, message_rows, messages = folded.select(unit.repeat(slots + 1))
+        known = 1 - torch.eye(slots + 1, device=table.device)[:, :slots]
+        weights[..., :-1] *= known[:, None, None]
+        messages[..., :-1] *= known[:, None, :, None]
+        estimates = FoldedAttention(rows, weights, message_rows, messages).estimates(table)
+        errors.append((estimates[:-1] - estimates[-1]).square().mean(dim=1))
     return torch.stack(errors).unsqueeze(2) * layer.visible / 2

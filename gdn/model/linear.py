@@ -51,9 +51,14 @@ class Sample:
         guessed = (self.unknown[sources] & (sources >= 0).unsqueeze(2)).any(dim=1)
         return torch.where(guessed, GUESSED_TRUST, 1.0) * ~self.unknown[sources[:, 0]]
 
-    def thinned(self, rows: int) -> Tensor:
-        """The table cut down to about this many rows."""
-        return self.table[:, :: max(1, self.table.shape[1] // rows)].contiguous()
+    def thinned(self, rows: int) -> "Sample":
+        """From this many to twice as many of its rows, if it has more."""
+        stride = self.table.shape[1] // rows
+        if stride < 2:
+            return self
+        folds = [slice(-(-fold.start // stride), -(-fold.stop // stride)) for fold in self.folds]
+        unknown = None if self.unknown is None else self.unknown[:, ::stride]
+        return Sample(self.table[:, ::stride].contiguous(), unknown, folds)
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """The default network: two estimates of every sensor from its neighbours in the graph."""
 
+from functools import cached_property
+
 import torch
 from torch import Tensor, nn
 
-from gdn.model.attention import PairAttention
+from gdn.model.attention import FoldedAttention, PairAttention
 from gdn.model.features import feature_rows, weighted_sum
 
 
@@ -44,7 +46,7 @@ class TwoViewNetwork(nn.Module):
         """A feature table to estimates as [views, sensors, time]."""
         estimates = weighted_sum(table, self._rows, self._terms)
         if len(self._units):
-            estimates.flatten(0, 1)[self._units] = self.attention(table, self.embedding)
+            estimates.flatten(0, 1)[self._units] = self._folded.estimates(table)
         return estimates
 
     def edges(self, table: Tensor, view: int, targets: Tensor) -> tuple[Tensor, Tensor]:
@@ -58,14 +60,19 @@ class TwoViewNetwork(nn.Module):
         moving = self.dynamic[view, targets]
         if moving.any():
             units = torch.searchsorted(self._units, view * sensors + targets[moving])
-            layer = self.attention.select(units).requires_grad_(False)
-            alpha[moving] = layer.attention(table, self.embedding)
-            parts[moving] = alpha[moving] * layer.messages(table, sensors)
+            layer = self._folded.select(units)
+            alpha[moving] = layer.attention(table)
+            parts[moving] = alpha[moving] * layer.messages(table)
         return alpha, parts
 
     def variance(self, table: Tensor) -> Tensor:
         """A bound on the variance that reaches each estimate, from a table of input variances."""
         return weighted_sum(table, self._rows[..., :-1], self.gain.flatten(2))
+
+    @cached_property
+    def _folded(self) -> FoldedAttention:
+        """Made on first use, so a network is moved to its device before that."""
+        return self.attention.fold(self.embedding)
 
     @classmethod
     def restore(cls, weights: dict[str, Tensor]) -> "TwoViewNetwork":

@@ -78,17 +78,20 @@ def refit_messages(layer: PairAttention, embedding: Tensor, sample: Sample) -> T
     copies, slots = layer.message.shape[1:3]
     penalty = sample.table.new_ones(copies, slots, FEATURES + 1, dtype=torch.float64)
     penalty[:, 0] = penalty[..., -1] = OWN_PENALTY
-    solved = []
+    solved, folded = [], layer.fold(embedding)
     for unit in torch.arange(len(layer.targets), device=embedding.device).split(1):
-        one = layer.select(unit).requires_grad_(False)
-        alpha = one.attention(sample.table, embedding)[0]
+        sources, alpha = layer.sources[unit], folded.select(unit).attention(sample.table)[0]
         alpha = alpha / copies if copies > 1 else alpha.mean(dim=0, keepdim=True)
         usual = alpha.mean(dim=-1, keepdim=True).clamp(min=0.1 / slots)
-        features = sample.table[feature_rows(one.sources[0], len(embedding))]
+        features = sample.table[feature_rows(sources[0], len(embedding))]
         design = ((alpha / usual).unsqueeze(2) * features).flatten(0, 2)
-        design = torch.cat([sample.table[one.targets], design, sample.table[-1:]]).unsqueeze(0)
-        grams = fold_grams(design, sample.trust(one.sources), sample.folds)
-        active = torch.nn.functional.pad(one.visible[0], (0, 1), value=True).repeat(copies, 1, 1)
+        design = torch.cat(
+            [sample.table[layer.targets[unit]], design, sample.table[-1:]]
+        ).unsqueeze(0)
+        grams = fold_grams(design, sample.trust(sources), sample.folds)
+        active = torch.nn.functional.pad(layer.visible[unit][0], (0, 1), value=True).repeat(
+            copies, 1, 1
+        )
         terms = solve_ridge(
             grams,
             grams[..., 0],

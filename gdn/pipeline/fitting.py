@@ -52,7 +52,7 @@ def fit_model(
     signals = Signals.fit(history, np.array([is_counter(row) for row in history.values]) & ~states)
     unjudged = states | (settings.network != "default")
     signals = replace(signals, frozen_after=np.where(unjudged, NEVER, signals.frozen_after))
-    conditioned = signals.condition({}, history)
+    conditioned = signals.condition({"decimals": signals.decimals}, history)
     del history
     progress(0.1)
 

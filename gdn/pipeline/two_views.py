@@ -62,6 +62,7 @@ class TwoViewScorer:
         avoid = _prolonged(history.restart, MEMORY - 1) | _prolonged(wild, MEMORY)
         errors = _errors(history, learn_linear(draw(avoid), rules, is_input).held_out(table))
         _, score, _ = fit_deviations(errors, None, faulty=np.zeros_like(wild))
+        del errors
         middle, upper = np.quantile(score, [0.5, 0.9])
         suspect = score > middle + SUSPECT * (upper - middle) + 1
         sample = draw(avoid | suspect)

@@ -10,10 +10,10 @@ from gdn.scoring.windows import State, quantiles, remember, runs, thin
 
 VIEWS = ("peer", "forecast", "level")
 PEER, FORECAST, LEVEL = range(len(VIEWS))
-UNUSUAL_WEIGHTS = (0.3, 1.5, 1.0)  # of the term in which many small deviations add up
-RECORD_WEIGHTS = (1.0, 0.35)  # of the term in which one large one counts; the level has none
+UNUSUAL_WEIGHTS = (0.4, 1.5, 1.0)  # of the term in which many small deviations add up
+RECORD_WEIGHTS = (1.0, 0.4)  # of the term in which one large one counts; the level has none
 LARGEST = 25  # in scales: an error beyond this is no more telling
-USUAL = 0.87  # the quantile of the smoothed squared error that counts as 1
+USUAL = 0.83  # the quantile of the smoothed squared error that counts as 1
 RECORD_ROWS = 1000  # a record is the highest value that a stretch this long typically holds
 LEAST_BALANCE = 0.4  # of the second term against the first
 RECORD_FAULT = 1.0  # a second term that stays this high in the history is a fault

@@ -33,9 +33,13 @@ def with_history(
     if restart[1:].any():
         copies = 1 + rows * restart
         copies[0] = 1
-        block, positions = block.repeat(copies, axis=-1), copies.cumsum() - 1
-        if neutral is not None:
-            block[..., np.setdiff1d(np.arange(block.shape[-1]), positions)] = neutral
+        positions = copies.cumsum() - 1
+        if neutral is None:
+            block = block.repeat(copies, axis=-1)
+        else:
+            padded = np.full((*block.shape[:-1], copies.sum()), neutral, block.dtype)
+            padded[..., positions] = block
+            block = padded
     series = np.concatenate([tail, block], axis=-1)
     state[key] = series[..., -rows:].copy()
     return series, positions

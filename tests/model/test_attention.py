@@ -59,7 +59,7 @@ def random_layer(view, heads=1, concat=True):
 def test_fast_form_equals_message_passing(view, heads, concat):
     layer, embedding, series = random_layer(view, heads, concat)
     table, twin = feature_table(series), Twin(layer)
-    estimates, alpha = layer(table, embedding), layer.attention(table, embedding)
+    estimates, alpha = layer(table, embedding), layer.fold(embedding).attention(table)
     for row in range(7):
         features = table[:-1, row].view(FEATURES, 5).T
         torch.testing.assert_close(estimates[:, row], twin(features, embedding)[:, 0])
