@@ -1,20 +1,18 @@
 """Time a fleet on two worker processes against one single-threaded worker.
 
-python benchmarks/fleet.py [--assets 40] [--repeats 3]
+python -m benchmarks.fleet [--assets 40] [--repeats 3]
 
 Each asset is the simulated water plant with a seed of its own. The times are those of the whole
 command, from the start of the cluster to the summary.
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.measuring import gdn
 from gdn.data import simulate
 from gdn.tables.writing import write_table
 
@@ -32,10 +30,7 @@ def write_fleet(folder: Path, assets: int) -> None:
 
 def seconds(*words: object) -> float:
     """The time that `gdn fleet` takes with these arguments."""
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "gdn", "fleet", *map(str, words), "--device", "cpu"]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
+    return gdn("fleet", *words, "--device", "cpu")[0]
 
 
 def run_once(folder: Path, workers: int) -> dict[str, float]:

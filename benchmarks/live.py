@@ -1,8 +1,8 @@
 """Time one-row updates, a monitor's catching up against `gdn score`, and its memory.
 
-python benchmarks/live.py [--rows 1000000] [--updates 2000]
+python -m benchmarks.live [--rows 1000000] [--updates 2000]
 
-The plant has 50 sensors that follow five hidden signals. Both commands read the same CSV file,
+The plant has 50 sensors. Both commands read the same CSV file,
 and their times include starting Python. Memory is the monitor's, sampled as it catches up.
 """
 
@@ -14,27 +14,15 @@ import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import psutil
 
+from benchmarks.measuring import readings, write_readings
 from gdn import Detector, InputError
 from gdn.live import Store
 from gdn.live.monitor import Monitor
 from gdn.live.sources import FrameSource
-from gdn.tables.writing import table_writer
 
-SENSORS, SIGNALS = 50, 5
-HISTORY_ROWS, CHUNK_ROWS = 10_000, 100_000
-
-
-def readings(first: int, rows: int) -> pd.DataFrame:
-    """Rows `first` onwards, one a second, with three decimals."""
-    numbers, plant = np.arange(first, first + rows), np.random.default_rng(0)
-    signals = np.sin(numbers[:, None] / plant.uniform(20, 300, SIGNALS))
-    noise = np.random.default_rng(first + 1).normal(0, 1, (rows, SENSORS))
-    values = 500 + signals @ plant.normal(0, 20, (SIGNALS, SENSORS)) + noise
-    times = pd.Timestamp("2024-01-13") + pd.to_timedelta(numbers, "s")
-    return pd.DataFrame(values.round(3), times, [f"sensor_{at:02}" for at in range(SENSORS)])
+HISTORY_ROWS = 10_000
 
 
 def one_row_times(detector: Detector, store: Path, updates: int) -> dict[str, list[float]]:
@@ -85,9 +73,7 @@ def main() -> None:
             print(f"| {name} | {median:.2f} | {tail:.2f} |")
 
         detector.save(model)
-        with table_writer(feed) as writer:
-            for first in range(0, args.rows, CHUNK_ROWS):
-                writer.write(readings(HISTORY_ROWS + first, min(CHUNK_ROWS, args.rows - first)))
+        write_readings(feed, HISTORY_ROWS, args.rows)
         batch, _ = command("score", model, feed, "--out", out)
         live, samples = command("watch", model, feed, "--store", store, "--once", store=store)
         print(f"\n| {args.rows:,} rows | s | Rows a second | Relative speed |\n|---|---|---|---|")

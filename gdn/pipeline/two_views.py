@@ -15,11 +15,11 @@ from gdn.pipeline.archive import Arrays, flatten, rebuild, under
 from gdn.pipeline.scorer import INPUT_LIMIT, Progress, Wiring, weights_of, windowed
 from gdn.pipeline.settings import Settings
 from gdn.scoring.calibration import Calibration
-from gdn.scoring.deviations import VIEWS, Deviations, lasting
-from gdn.scoring.signals import Conditioned, Signals
+from gdn.scoring.deviations import VIEWS, Deviations
+from gdn.scoring.screening import clear_faults, lasting, suspects
+from gdn.scoring.signals import NEVER, Conditioned, Signals
 from gdn.scoring.windows import State, run_lengths
 
-SUSPECT = 2  # a training row is left out if it scores this many times beyond the 90th percentile
 TRIAL_STARTS = 256
 
 
@@ -61,11 +61,12 @@ class TwoViewScorer:
         wild = np.abs(history.readings).max(axis=0) > INPUT_LIMIT
         avoid = _prolonged(history.restart, MEMORY - 1) | _prolonged(wild, MEMORY)
         errors = _errors(history, learn_linear(draw(avoid), rules, is_input).held_out(table))
-        _, score, _ = fit_deviations(errors, None, faulty=np.zeros_like(wild))
+        clear = clear_faults(
+            errors[PEER, settings.watched], (signals.frozen_after < NEVER)[settings.watched]
+        )
+        suspect = suspects(fit_deviations(errors, None, faulty=clear)[1])
         del errors
-        middle, upper = np.quantile(score, [0.5, 0.9])
-        suspect = score > middle + SUSPECT * (upper - middle) + 1
-        sample = draw(avoid | suspect)
+        sample = draw(avoid | suspect | clear)
         progress(0.3)
 
         plan = AttentionPlan(
@@ -85,8 +86,8 @@ class TwoViewScorer:
         startup = _startup_variance(network, history, avoid)
         variance = _variance(network, startup, {}, history)
         errors = _errors(history, estimates)
-        deviations, score, top = fit_deviations(errors, variance, faulty=lasting(suspect))
-        calibration = Calibration.fit(score, top)
+        deviations, score, top = fit_deviations(errors, variance, faulty=lasting(suspect) | clear)
+        calibration = Calibration.fit(score[~clear], top[~clear])
         return cls(network, deviations, startup), estimates[PEER].cpu().numpy(), calibration
 
     @classmethod

@@ -16,7 +16,7 @@ CALM_ROWS = 6
 # Heights between the score's median (0) and the threshold (1).
 RELEASE, LASTING, CALM = 0.9, 0.4, 0.8
 # The threshold clears a raised level by this many of the score's usual steps from block to block,
-ROUGH = 9
+ROUGH = 6
 CHASE = 0.6  # and follows a level that is still climbing by up to this share of the rise
 
 

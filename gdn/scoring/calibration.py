@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from gdn.scoring.screening import ROUTINE
 from gdn.scoring.windows import runs
 
 DEFAULT_BUDGET = 4000  # rows between false alarms
@@ -12,8 +13,8 @@ ENOUGH_PERIODS = 10  # with fewer budget periods of history, the threshold is an
 PEAK_REACH = 30  # scores this close together are one alarm
 ANCHOR = 20  # the tail is extended from this many of the highest peaks
 # A peak beyond the tail is a fault in the history if it lasts this long or lies this far out,
+# unless such peaks are routine for its sensor.
 FAULT_ROWS, FAULT_SLOPES = 12, 10
-ROUTINE = 10  # unless its sensor has this many such peaks
 
 
 @dataclass(frozen=True)

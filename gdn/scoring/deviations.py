@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gdn.scoring.screening import lasting
 from gdn.scoring.shifts import forget_shift, lasting_shift
-from gdn.scoring.smoothing import SMOOTHING_ROWS, smooth
-from gdn.scoring.windows import State, quantiles, remember, runs, thin
+from gdn.scoring.smoothing import smooth
+from gdn.scoring.windows import State, quantiles, remember, thin
 
 VIEWS = ("peer", "forecast", "level")
 PEER, FORECAST, LEVEL = range(len(VIEWS))
 UNUSUAL_WEIGHTS = (0.4, 1.5, 1.0)  # of the term in which many small deviations add up
 RECORD_WEIGHTS = (1.0, 0.4)  # of the term in which one large one counts; the level has none
-LARGEST = 25  # in scales: an error beyond this is no more telling
+LARGEST = 30  # in scales: an error beyond this is no more telling
 USUAL = 0.83  # the quantile of the smoothed squared error that counts as 1
 RECORD_ROWS = 1000  # a record is the highest value that a stretch this long typically holds
 LEAST_BALANCE = 0.4  # of the second term against the first
@@ -129,15 +130,6 @@ class Deviations:
             energy, self.usual, self.record, self.unusual_weight, self.record_weight
         )
         return np.add(unusual, record, out=unusual)
-
-
-def lasting(suspect: np.ndarray) -> np.ndarray:
-    """The suspect stretches that are too long for a routine jump, with their edges."""
-    faulty = np.zeros_like(suspect)
-    for start, end in runs(suspect):
-        if end - start > SMOOTHING_ROWS:
-            faulty[max(0, start - SMOOTHING_ROWS) : end + SMOOTHING_ROWS] = True
-    return faulty if faulty.mean() < 0.5 else np.zeros_like(faulty)
 
 
 def _terms(

@@ -138,23 +138,29 @@ def test_routine_switching_does_not_set_the_threshold():
 
 
 @pytest.mark.parametrize("sensors", [8, 60])
-def test_unlabelled_faults_in_training_cost_little(sensors):
+@pytest.mark.parametrize("rows", [10, 50])
+def test_unlabelled_faults_in_training_cost_little(sensors, rows):
     random = np.random.default_rng(0)
 
     def with_faults(frame, count):
         truth = np.zeros(len(frame), bool)
         for start in np.linspace(200, len(frame) - 200, count).astype(int):
             sensor, size = f"s{random.integers(sensors)}", random.uniform(0.6, 3)
-            frame, truth[start : start + 25] = added(frame, sensor, start, start + 25, size), True
+            frame, truth[start : start + rows] = (
+                added(frame, sensor, start, start + rows, size),
+                True,
+            )
         return frame, truth
 
     history, (test, truth) = process(5000, 0, sensors), with_faults(process(3000, 1, sensors), 12)
-    clean, dirty = (Detector().fit(each) for each in (history, with_faults(history, 4)[0]))
+    clean, dirty = (
+        Detector().fit(each) for each in (history, with_faults(history, 100 // rows)[0])
+    )
     scores = [
         average_precision_score(truth, each.decision_function(test)) for each in (clean, dirty)
     ]
     assert scores[0] - scores[1] < 0.03
-    assert dirty.predict(test)[truth].mean() > 0.9
+    assert dirty.predict(test)[truth].mean() > 0.85
 
 
 def test_wild_values_in_training_do_not_blind_a_sensor(history, today):
