@@ -38,6 +38,7 @@ class Result:
     ) -> None:
         self.readings, self.notes = readings, notes
         self._model, self._rule, self._before, self._scores = model, rule, ledger, scores
+        self._shared: list[pd.DataFrame] = []
         self._after, self._verdict = judge(model, rule, ledger, scores, readings.index)
 
     @cached_property
@@ -115,5 +116,5 @@ class Result:
     def _by_sensor(self, values: np.ndarray) -> pd.DataFrame:
         """A frame on the result's own array; pandas copies it if the caller writes to it."""
         frame = pd.DataFrame(values.T, self.readings.index, self.readings.columns, copy=False)
-        self.__dict__.setdefault("_originals", []).append(frame)
+        self._shared.append(frame)  # while this one lives, pandas knows the array is shared
         return frame.copy(deep=False)
