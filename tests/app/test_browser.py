@@ -68,7 +68,7 @@ def test_the_whole_path_from_upload_to_download(chromium, url):
     page.on("pageerror", errors.append)
     history, recent = plant.tables()
     go(page, url)
-    expect(page.locator("h1")).to_have_text("Sample water plant")
+    expect(page.locator("h1")).to_have_text(["Sample water plant"])
 
     follow(page, "Data and model")
     upload(page, "history_uploader", "![](x) $x$.csv", history)
@@ -78,26 +78,26 @@ def test_the_whole_path_from_upload_to_download(chromium, url):
     expect(page.get_by_text("<img src=x>.csv: 600 rows")).to_be_visible()
     browser.settle(page)
     page.get_by_role("button", name="Score", exact=True).click()
-    expect(page.locator("h1")).to_have_text("<img src=x>.csv")
+    expect(page.locator("h1")).to_have_text(["<img src=x>.csv"])
     browser.settle(page)
     assert set(plant.HOSTILE) <= set(page.locator(".y2tick text").all_text_contents())
 
     with answered(page):
         click_point(page, "timeline", "Peak", 0)
-    expect(page.locator("h1")).to_have_text("Incident 1")
-    expect(page.locator(".gdn-sentence")).to_contain_text(plant.IMAGE)
+    expect(page.locator("h1")).to_have_text(["Incident 1"])
+    expect(page.locator(".gdn-sentence")).to_contain_text([plant.IMAGE])
     assert query(page)["incident"] == "1"
 
     follow(page, "Sensor graph")
     for place in (3, 1):
         click_point(page, "graph", "sensors", place)
-        expect(page.locator(".gdn-row strong")).to_have_text(plant.HOSTILE[place])
+        expect(page.locator(".gdn-row strong")).to_have_text([plant.HOSTILE[place]])
         browser.settle(page)
         assert query(page) == {"incident": "1", "sensor": plant.HOSTILE[place]}
     assert set(plant.HOSTILE) <= set(page.locator(".textpoint text").all_text_contents())
 
     follow(page, "Sensors")
-    expect(page.locator(".st-key-sensor .annotation-text")).to_have_text(plant.MARKDOWN)
+    expect(page.locator(".st-key-sensor .annotation-text")).to_have_text([plant.MARKDOWN])
     follow(page, "Data and model")
     scores = pd.read_csv(download(page, "Scores"))
     again = Detector.load(download(page, "Model")).detect(recent)
@@ -120,7 +120,7 @@ def test_a_click_on_a_table_row_shows_that_sensor(chromium, url):
     third = page.get_by_test_id("glide-cell-0-2").text_content()
     table = page.get_by_test_id("stDataFrame").bounding_box()
     page.mouse.click(table["x"] + 60, table["y"] + 115)
-    expect(page.locator(".st-key-sensor .annotation-text")).to_have_text(third)
+    expect(page.locator(".st-key-sensor .annotation-text")).to_have_text([third])
 
 
 def test_the_slider_and_the_play_button_move_the_graph_through_time(chromium, url):
@@ -131,7 +131,7 @@ def test_the_slider_and_the_play_button_move_the_graph_through_time(chromium, ur
     at_peak = picture.inner_html()
     rail = page.locator(".slider-rail-touch-rect").bounding_box()
     page.mouse.click(rail["x"] + 2, rail["y"] + 8)
-    expect(now).to_have_text("2025-03-31 00:00")
+    expect(now).to_have_text(["2025-03-31 00:00"])
     assert picture.inner_html() != at_peak
     page.locator(".updatemenu-button").click()
     expect(now).to_contain_text("2025-04")

@@ -38,8 +38,8 @@ def test_another_seed_gives_other_readings_and_the_same_faults(sample):
 def test_recent_rows_follow_the_history_every_five_minutes(sample):
     times = sample.history.index.append(sample.recent.index)
     assert set(times.diff()[1:]) == {pd.Timedelta("5min")}
-    assert sample.history.shape == (28 * 288, 25)
-    assert sample.recent.shape == (10 * 288, 26)
+    assert sample.history.shape == (28 * 288, 27)
+    assert sample.recent.shape == (10 * 288, 28)
 
 
 def test_labels_mark_exactly_the_six_faults(sample):
