@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from torch_geometric.data import Data
 
 Edges = Sequence[tuple[Hashable, Hashable]]
+LARGEST_FILE = 2**31
 
 
 class Detector(BaseEstimator):
@@ -214,6 +215,8 @@ class Detector(BaseEstimator):
     def load(cls, path: PathLike, *, device: str = "auto") -> "Detector":
         """Read a model file. Nothing in it is run as code."""
         try:
+            if Path(path).stat().st_size > LARGEST_FILE:
+                raise InputError(f"{path} is not a gdn model: it is far larger than any")
             data = Path(path).read_bytes()
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from error

@@ -158,7 +158,8 @@ def test_muted_sensor_misleads_nobody(fitted, history, today):
     broken = added(replaced(today, "s1", 500, 900, 1e6), "s5", 2000, 2060, 2)
     late = pickle.loads(pickle.dumps(fitted)).set_params(mute=["s1"])
     for detector in (Detector(mute=["s1"], **STRICT).fit(history), late):
-        assert [names[0] for names in detector.detect(broken).incidents["sensors"]] == ["s5"]
+        (incident,) = detector.detect(broken).incidents.itertuples()
+        assert (incident.sensors[0], incident.kind) == ("s5", "offset")
 
 
 def test_excluded_and_off_rows_are_not_learned(history, today):

@@ -75,6 +75,8 @@ class Model:
                 _spread(part, off, np.nan) for part in (expected, sensor_scores, score)
             )
             top = _spread(top, off, -1)
+        if (muted & self.watched).any():  # muted since training, so it is no evidence either
+            values = np.where(muted[:, None], np.nan, values)
         return Scores(Trace(values, expected, sensor_scores), score, top, off)
 
     def accept(self, state: State) -> None:

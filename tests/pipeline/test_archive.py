@@ -56,3 +56,10 @@ def test_loading_runs_no_code(tmp_path):
     with pytest.raises(InputError, match="is not a gdn model"):
         Detector.load(tmp_path / "plant.gdn")
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_huge_file_is_refused_unread(tmp_path):
+    with (tmp_path / "data.csv").open("wb") as file:
+        file.truncate(2**32)
+    with pytest.raises(InputError, match="far larger"):
+        Detector.load(tmp_path / "data.csv")
