@@ -36,7 +36,7 @@ def write_cases(folder: Path, size: float) -> dict[Path, dict[str, str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=float, default=100)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=7)
     args = parser.parse_args()
     warnings.simplefilter("ignore", pd.errors.DtypeWarning)
     with tempfile.TemporaryDirectory() as scratch:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -135,10 +136,10 @@ class Layout:
                 self._frame(*self._timed(raw.select([*time.names, *names]), time), names)
                 for time, names in self._pairs
             ]
+        if self.long is not None:
+            return self._long_frames(raw, self.long)
         raw, index = self._timed(raw, self.time)
-        if self.long is None:
-            return [self._frame(raw, index, self._sensors(raw))]
-        return self._long_frames(raw, index, self.long)
+        return [self._frame(raw, index, self._sensors(raw))]
 
     def _sensors(self, raw: pa.Table) -> list[str]:
         return [name for name in raw.column_names if name not in self._ignored]
@@ -168,16 +169,20 @@ class Layout:
         worded = pd.DataFrame(words, index)
         return pd.concat([frame.drop(columns=list(words)), worded], axis=1)[sensors]
 
-    def _long_frames(self, raw: pa.Table, index: pd.Index, long: LongColumns) -> list[pd.DataFrame]:
+    def _long_frames(self, block: pa.Table, long: LongColumns) -> list[pd.DataFrame]:
+        def grouped(table: pa.Table) -> dict[str, np.ndarray]:
+            if long.keys:
+                return group_rows(table, long.keys)
+            return {self.sensor_name or long.values[0]: np.arange(table.num_rows)}
+
+        steps = partial(self._timed, time=self.time), grouped
+        (raw, index), groups = _for_each(lambda step: step(block), steps, block.num_rows)
+        if raw.num_rows < block.num_rows:
+            groups = grouped(raw)
         bad = long.bad_rows(raw)
         values = {name: column_of(raw, name) for name in long.values}
         if bad.any():
             values = {name: pc.if_else(bad, None, cells) for name, cells in values.items()}
-        groups = (
-            group_rows(raw, long.keys)
-            if long.keys
-            else {self.sensor_name or long.values[0]: np.arange(len(index))}
-        )
         self.skipped += len(index) - sum(map(len, groups.values()))
         units = as_text(column_of(raw, long.unit)) if long.unit else None
 
