@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 BASELINE_ROWS, LATEST_ROWS = 200, 32
 DISCOUNT = 0.9  # of a sensor's score from before the incident
@@ -120,14 +121,15 @@ class Causes:
         return evidence[EXPLAINED, sensor] / (np.fmax(evidence[SQUARES] - noise, 0).sum() + rows)
 
     @cached_property
-    def _signatures(self) -> np.ndarray:
+    def _signatures(self) -> sparse.csr_array:
         """Row j: the errors that a wrong reading of sensor j alone would cause, at length 1."""
         sensors = len(self.band)
-        signatures = np.eye(sensors)
-        np.subtract.at(signatures, (self.sources, np.arange(sensors)[:, None]), self.gains)
-        signatures /= self.band
-        length = np.linalg.norm(signatures, axis=1, keepdims=True)
-        return np.where(np.isfinite(self.band)[:, None], signatures / (length + 1e-300), 0)
+        targets, slots = np.nonzero(self.gains)
+        edges = self.gains[targets, slots], (self.sources[targets, slots], targets)
+        misled = sparse.coo_array(edges, shape=(sensors, sensors))
+        signatures = (sparse.eye_array(sensors) - misled) * (1 / self.band)
+        length = np.sqrt((signatures**2).sum(axis=1))
+        return sparse.csr_array(signatures * (np.isfinite(self.band) / (length + 1e-300))[:, None])
 
 
 def _median(values: np.ndarray) -> np.ndarray:
