@@ -117,6 +117,7 @@ class ReferenceNetwork(nn.Module):
         return weights.permute(2, 0, 1, 3)
 
 
+@torch.enable_grad()
 def train_reference(
     network: ReferenceNetwork,
     series: Tensor,

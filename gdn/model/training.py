@@ -19,6 +19,7 @@ RATES = {"query": 0.05, "salience": 0.02, "embedding": 0.002, "message": 0.1}
 DECAY = 1e-3  # on messages, so that an edge matters through its attention
 
 
+@torch.enable_grad()
 def train_attention(
     layer: PairAttention,
     embedding: Tensor,

@@ -11,6 +11,7 @@ import torch
 
 from gdn import Detector
 from gdn.cli.main import COMMANDS, main
+from gdn.tables import read_blocks
 from tests.plant import added
 
 
@@ -75,6 +76,19 @@ def test_daily_files_score_as_one_series_and_no_row_twice(gdn, today, timed):
     assert [len(part) for part in parts] == [1000, 0, 1000, 1000]
     joined = pd.concat(filter(len, parts), ignore_index=True)
     pd.testing.assert_frame_equal(joined, pd.read_csv("once.csv"), atol=1e-4)
+
+
+def test_a_file_read_in_blocks_scores_as_in_memory(gdn, monkeypatch):
+    gdn("score plant.gdn today.csv --out whole.csv --incidents whole-incidents.csv")
+    sizes = {"assembly.STREAM_BYTES": 10_000, "raw.BLOCK_BYTES": 8000, "raw.SAMPLE_BYTES": 16_000}
+    for name, size in (sizes | {"rates.PROBE_ROWS": 300}).items():
+        monkeypatch.setattr(f"gdn.tables.{name}", size)
+    assert len(list(read_blocks("today.csv"))) > 10
+    gdn("score plant.gdn today.csv --out blocks.csv --incidents blocks-incidents.csv")
+    for part in (".csv", "-incidents.csv"):
+        pd.testing.assert_frame_equal(
+            pd.read_csv(f"blocks{part}"), pd.read_csv(f"whole{part}"), atol=1e-4
+        )
 
 
 def test_exit_status_on_alarms(gdn):

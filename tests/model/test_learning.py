@@ -96,3 +96,11 @@ def test_ridge_equals_scikit_learn_on_each_fold(monkeypatch):
     for fold, held_out in enumerate([*folds, slice(0, 0)]):
         plain = Ridge(alpha=11).fit(np.delete(x, held_out, 0), np.delete(y, held_out))
         np.testing.assert_allclose(weights[fold], [0, *plain.coef_, plain.intercept_], atol=1e-4)
+
+
+@pytest.mark.parametrize("network", ["default", "paper"])
+def test_fit_works_where_the_caller_has_gradients_off(network):
+    history, detector = mixers(1500)[0], Detector(network=network, epochs=2)
+    expected = detector.fit(history).fingerprint_
+    with torch.no_grad():
+        assert detector.fit(history).fingerprint_ == expected
