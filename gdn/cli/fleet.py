@@ -40,15 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     score.add_argument("models", metavar="FOLDER", help="a folder from `gdn fleet fit`")
     _add_shared_arguments(score, "the folder of results to write")
     score.add_argument(
-        "--sensors", action="store_true", help="add each sensor's score and expected value"
-    )
-    score.add_argument(
         "--fail-on-alarm",
         action="store_true",
         help=f"exit with status {ALARM_STATUS} if any asset has an incident",
     )
-    modelling.add_period_argument(score, "--maintenance", "mark this period as off")
-    modelling.add_scoring_arguments(score)
+    modelling.add_batch_arguments(score)
     add_reading_arguments(score)
 
 

@@ -28,6 +28,15 @@ def add_scoring_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--device", default="auto", help="auto (the default), cpu or cuda")
 
 
+def add_batch_arguments(parser: argparse.ArgumentParser) -> None:
+    """What `gdn score` and `gdn fleet score` both take."""
+    parser.add_argument(
+        "--sensors", action="store_true", help="add each sensor's score and expected value"
+    )
+    add_period_argument(parser, "--maintenance", "mark this period as off")
+    add_scoring_arguments(parser)
+
+
 def add_fitting_arguments(parser: argparse.ArgumentParser) -> None:
     """Every setting of a new detector."""
     add_scoring_arguments(parser)

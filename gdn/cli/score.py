@@ -34,9 +34,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--incidents", metavar="FILE", help="also write the incidents")
     parser.add_argument("--report", metavar="FILE.html", help="also write an offline report")
     parser.add_argument(
-        "--sensors", action="store_true", help="add each sensor's score and expected value"
-    )
-    parser.add_argument(
         "--state", metavar="FILE", help="go on from the last run, skipping rows already scored"
     )
     parser.add_argument(
@@ -44,8 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help=f"exit with status {ALARM_STATUS} if a row is in alarm or an incident opens",
     )
-    modelling.add_period_argument(parser, "--maintenance", "mark this period as off")
-    modelling.add_scoring_arguments(parser)
+    modelling.add_batch_arguments(parser)
     add_reading_arguments(parser)
 
 

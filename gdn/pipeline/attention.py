@@ -31,6 +31,8 @@ def attention_table(
     head: int | None,
 ) -> pd.DataFrame:
     """One row for each edge into `targets` and each of the `shown` positions of `running`."""
+    if view not in ("peer", "forecast"):
+        raise InputError(f"view must be peer or forecast, not {view!r}")
     if len(shown) * len(targets) * model.scorer.wiring.sources.shape[1] > MOST_ENTRIES:
         raise InputError(
             f"the attention table would have over {MOST_ENTRIES:,} rows; "

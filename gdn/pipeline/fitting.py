@@ -92,10 +92,7 @@ def _history(
         values = to_values(columns.select(frame)[0])
         skip = off_when.holds(values) | within(frame.index, periods)
         if share < 1:
-            runs = max(1, RUNS // len(frames))
-            skip[~skip] = np.linspace(0, runs, (~skip).sum(), endpoint=False) % 1 < 1 - min(
-                1, share / max((~skip).mean(), 1e-9)
-            )
+            skip = _sampled(skip, share, runs=max(1, RUNS // len(frames)))
         rows = running_rows({}, values, frame.index, step, skip)
         parts.append(_without_blank_rows(rows))
     history = parts[0]
@@ -110,6 +107,16 @@ def _history(
     for sensor in np.flatnonzero(~np.isfinite(history.values).any(axis=1))[:1]:
         raise InputError(f"the sensor {columns.names[sensor]!r} has no readings in the rows used")
     return history
+
+
+def _sampled(skip: np.ndarray, share: float, runs: int) -> np.ndarray:
+    """`skip`, widened to leave `share` of all rows in evenly spread runs of the usable ones."""
+    usable = ~skip
+    kept = min(1, share / max(usable.mean(), 1e-9))
+    phase = np.linspace(0, runs, usable.sum(), endpoint=False) % 1
+    widened = skip.copy()
+    widened[usable] = phase < 1 - kept
+    return widened
 
 
 def _without_blank_rows(rows: Rows) -> Rows:

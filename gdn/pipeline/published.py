@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from gdn.errors import InputError
 from gdn.model.features import MEMORY
 from gdn.model.reference import ReferenceNetwork, train_reference
 from gdn.pipeline.archive import Arrays, flatten, rebuild, under
 from gdn.pipeline.scorer import Progress, Wiring, weights_of, windowed
 from gdn.pipeline.settings import Settings
 from gdn.scoring.calibration import Calibration
+from gdn.scoring.deviations import RECENT_ROWS
 from gdn.scoring.signals import Conditioned
 from gdn.scoring.windows import State, quantiles, remember, thin, with_history
 
@@ -20,7 +20,6 @@ WINDOW = 5
 SMOOTHING_ROWS = 4
 HELD_OUT = 0.2  # the last part of the history
 BATCH = 128
-RECENT_ROWS = 128
 
 
 @dataclass(frozen=True)
@@ -135,8 +134,6 @@ class PublishedScorer:
         self, state: State, block: Conditioned, view: str, targets: np.ndarray, rows: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The one view is a forecast. Its output is not a sum, so contributions are NaN."""
-        if view not in ("peer", "forecast"):
-            raise InputError(f"view must be peer or forecast, not {view!r}")
         windows = self._windows(state, block)[torch.from_numpy(rows).to(self.device)]
         parts = [self.network.attention(part).cpu().numpy() for part in windows.split(BATCH)]
         alpha = np.concatenate(parts)[:, targets].transpose(1, 3, 2, 0)

@@ -6,7 +6,6 @@ from functools import cached_property, partial
 import numpy as np
 import torch
 
-from gdn.errors import InputError
 from gdn.model.features import MEMORY, PEER, feature_table
 from gdn.model.learning import AttentionPlan, learn_linear, learn_network
 from gdn.model.linear import Sample
@@ -132,8 +131,6 @@ class TwoViewScorer:
     def edges(
         self, state: State, block: Conditioned, view: str, targets: np.ndarray, rows: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        if view not in VIEWS[:2]:
-            raise InputError(f"view must be peer or forecast, not {view!r}")
         table = _table(state, "readings", block.readings, block.restart, self.device)
         chosen, at = (torch.from_numpy(places).to(self.device) for places in (targets, rows))
         alpha, parts = self.network.edges(table.index_select(1, at), VIEWS.index(view), chosen)

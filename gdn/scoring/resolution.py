@@ -41,7 +41,7 @@ def extra_rounding(
         seen = seen[:, :1]
     step = 10.0**-seen
     doubtful = (seen == UNSEEN) | (step > PLAUSIBLE * spread)
-    # A sensor that has shown as many decimals as in training may have more: the file is not cut.
+    # Where a sensor's own readings cannot tell, it is rounded like the finest of the others.
     finest = np.where(doubtful, np.inf, step).min(axis=0)
     step = np.where(doubtful, np.where(np.isfinite(finest), finest, 0), step)
     variance = np.maximum(step**2 - 100.0 ** -trained[:, None], 0) / 12 / spread**2
