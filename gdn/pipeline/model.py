@@ -17,7 +17,7 @@ from gdn.pipeline.two_views import TwoViewScorer
 from gdn.scoring.alarms import AlarmRule
 from gdn.scoring.calibration import DEFAULT_BUDGET, Calibration
 from gdn.scoring.causes import Causes, Trace
-from gdn.scoring.signals import NEVER, Rows, Signals
+from gdn.scoring.signals import Rows, Signals
 from gdn.scoring.windows import State
 
 LEAST_FROZEN_SCORE = 25.0
@@ -80,10 +80,9 @@ class Model:
         return Scores(Trace(values, expected, sensor_scores), score, top, off)
 
     def accept(self, state: State) -> None:
-        """Take what the sensors do now as normal. A sensor that is frozen may stay so."""
+        """Take what the sensors do now as normal."""
         self.scorer.accept(state)
-        limit = state.get("frozen_after", self.signals.frozen_after)
-        state["frozen_after"] = np.where(state["still_rows"] >= limit, NEVER, limit)
+        self.signals.accept(state)
 
     def alarm_rule(self, false_alarm_every: Any) -> AlarmRule:
         """The published networks default to their own threshold, the highest held-out score."""

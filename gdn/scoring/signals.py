@@ -109,6 +109,12 @@ class Signals:
         for sensor, base in block.bases.items():
             out[sensor] += base
 
+    def accept(self, state: State) -> None:
+        """A sensor that is frozen now may stay so. One that only rests is still watched."""
+        limit = state.get("frozen_after", self.frozen_after)
+        resting = (state["still_value"][:, None] == self.rests).any(axis=1)
+        state["frozen_after"] = np.where((state["still_rows"] >= limit) & ~resting, NEVER, limit)
+
     def _keep_level(self, state: State, series: np.ndarray, bases: dict[int, np.ndarray]) -> None:
         """The level that the history ended on is normal, until the sensor settles back."""
         moved = np.flatnonzero(~np.isnan(self.levels[:, 0]))

@@ -99,3 +99,15 @@ def test_resting_at_zero_is_not_frozen():
 
     result = Detector().fit(plant(5000, 0, 100)).detect(plant(2000, 1, 900))
     assert "frozen" not in set(result.incidents["kind"])
+
+
+def test_accepting_while_a_sensor_rests_still_lets_it_freeze_later():
+    def plant(rows, seed):
+        frame = process(rows, seed)
+        return frame.assign(pump=frame["s0"].where(np.arange(rows) % 1000 < 800, 0))
+
+    data = added(plant(1700, 1), "s5", 500, 1700, 3)
+    stream = Detector(false_alarm_every=100_000).fit(plant(5000, 0)).stream()
+    stream.accept(stream.update(data[:950]).incidents["id"].iloc[-1])
+    later = stream.update(replaced(data, "pump", 1400, 1500, data["pump"].iloc[1399])[950:])
+    assert [names[0] for names in later.incidents.query("kind == 'frozen'")["sensors"]] == ["pump"]
