@@ -13,17 +13,17 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from gdn.errors import InputError
+from gdn.explain import describing
+from gdn.explain.attention import attention_table, lookback
 from gdn.files import PathLike, atomic_path
-from gdn.pipeline import describing
-from gdn.pipeline.archive import pack, unpacking
-from gdn.pipeline.attention import attention_table, lookback
-from gdn.pipeline.columns import as_frame, to_values
-from gdn.pipeline.conditions import Condition
-from gdn.pipeline.fitting import fit_model
-from gdn.pipeline.model import Model
-from gdn.pipeline.timeline import Periods, check_rate, locate_period, running_rows
+from gdn.fitted import Model
+from gdn.fitting import fit_model
 from gdn.progress import progress_bar
 from gdn.result import Result
+from gdn.signals.columns import as_frame, to_values
+from gdn.signals.conditions import Condition
+from gdn.signals.timeline import Periods, check_rate, locate_period, running_rows
+from gdn.storage.archive import pack, unpacking
 from gdn.stream import Stream
 
 if TYPE_CHECKING:

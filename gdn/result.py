@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from gdn.errors import InputError
-from gdn.pipeline.model import Model, Scores
-from gdn.pipeline.timeline import locate_period
-from gdn.pipeline.verdicts import Ledger, judge
+from gdn.explain.causes import BASELINE_ROWS, LATEST_ROWS
+from gdn.explain.verdicts import Ledger, judge
+from gdn.fitted import Model, Scores
 from gdn.scoring.alarms import DRIFT, STATUSES, AlarmRule
-from gdn.scoring.causes import BASELINE_ROWS, LATEST_ROWS
+from gdn.signals.timeline import locate_period
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure

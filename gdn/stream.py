@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 
 from gdn.errors import InputError
-from gdn.pipeline.archive import flatten, pack, rebuild, under, unpacking
-from gdn.pipeline.columns import as_frame, to_values
-from gdn.pipeline.conditions import Condition
-from gdn.pipeline.model import Model
-from gdn.pipeline.timeline import Periods, running_rows, within
-from gdn.pipeline.verdicts import Ledger, accepted
+from gdn.explain.incidents import Incident
+from gdn.explain.verdicts import Ledger, accepted
+from gdn.fitted import Model
 from gdn.result import Result
 from gdn.scoring.alarms import AlarmRule
-from gdn.scoring.incidents import Incident
-from gdn.scoring.windows import State, remember
+from gdn.signals.columns import as_frame, to_values
+from gdn.signals.conditions import Condition
+from gdn.signals.timeline import Periods, running_rows, within
+from gdn.storage.archive import flatten, pack, rebuild, under, unpacking
 from gdn.tables.time_axis import microseconds
+from gdn.windows import State, remember
 
 SIGNATURE_ROWS = 16  # by which rows without times are known again
 

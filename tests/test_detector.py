@@ -118,7 +118,7 @@ def test_small_and_wide_histories(rows, sensors):
 
 
 def test_long_history_is_sampled_from_its_whole_span(monkeypatch):
-    monkeypatch.setattr("gdn.pipeline.fitting.FIT_CELLS", 40_000)
+    monkeypatch.setattr("gdn.fitting.FIT_CELLS", 40_000)
     history = process(50_000)
     history.iloc[25_000:] += 4 * np.linalg.svd(history - 10, full_matrices=False)[2][0]
     detector = Detector(**STRICT).fit(history)

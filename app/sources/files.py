@@ -9,8 +9,8 @@ import pandas as pd
 from gdn import Detector
 from gdn.app.sources.base import Names, Part, Source
 from gdn.app.sources.memo import Memo
-from gdn.pipeline.timeline import locate_period
 from gdn.result import Result
+from gdn.signals.timeline import locate_period
 
 
 class FileSource(Source):

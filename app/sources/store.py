@@ -12,9 +12,9 @@ from gdn import Detector
 from gdn.app.sources.base import Names, Part, Source
 from gdn.app.sources.memo import Memo
 from gdn.charts.thinning import bucket_starts, envelope
+from gdn.explain.attention import lookback
 from gdn.files import PathLike
 from gdn.live import Store
-from gdn.pipeline.attention import lookback
 
 WHOLE_PIECES = 4  # a range with more pieces than this is never in memory at once
 PIECE_BUCKETS = 256

@@ -11,7 +11,7 @@ from gdn.charts import style
 from gdn.charts.scores import incident_spans, shading
 from gdn.charts.style import Trace, faded, label, literal
 from gdn.charts.thinning import bucket_starts, envelope, highest, on_axis, time_axis, with_gaps
-from gdn.scoring.windows import runs
+from gdn.windows import runs
 
 BAND = 3  # typical errors each side of the expected value
 TITLE_PIXELS, FRAME_PIXELS = 34, 100

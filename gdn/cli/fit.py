@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     check_outputs([args.out], [*args.data, *modelling.period_files(args.exclude)])
     from gdn.detector import Detector
-    from gdn.pipeline.history import read_history
+    from gdn.history import read_history
     from gdn.tables.quality import inspect_table
     from gdn.tables.raw import naming
 

@@ -21,8 +21,8 @@ from gdn.files import atomic_path, check_outputs
 if TYPE_CHECKING:
     import pandas as pd
 
+    from gdn.batch import Batch
     from gdn.detector import Detector
-    from gdn.pipeline.batch import Batch
 
 ALARM_STATUS = 1
 
@@ -48,8 +48,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     inputs = [args.model, *args.data, *modelling.period_files(args.maintenance)]
     check_outputs([args.out, args.incidents, args.report, args.state], inputs)
+    from gdn.batch import Batch
     from gdn.detector import Detector
-    from gdn.pipeline.batch import Batch
     from gdn.tables.raw import naming
     from gdn.tables.writing import check_extension
 

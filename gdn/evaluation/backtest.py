@@ -13,7 +13,7 @@ from gdn.evaluation.labels import column_truth
 from gdn.evaluation.metrics import Event, Truth, first_alarm, hit_rate, measure
 from gdn.evaluation.names import check_names
 from gdn.evaluation.periods import period_truth
-from gdn.pipeline.columns import as_frame
+from gdn.signals.columns import as_frame
 from gdn.tables.time_axis import infer_step
 
 if TYPE_CHECKING:

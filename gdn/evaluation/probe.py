@@ -10,8 +10,8 @@ import pandas as pd
 
 from gdn.errors import InputError
 from gdn.evaluation.names import check_names
-from gdn.pipeline.columns import as_frame
 from gdn.progress import progress_bar
+from gdn.signals.columns import as_frame
 
 if TYPE_CHECKING:
     from gdn import Detector, Result

@@ -17,8 +17,8 @@ from gdn.fleet.split import Pieces, sort_by_asset
 from gdn.fleet.storage import Place
 from gdn.fleet.summary import FAILED, Record, unfinished
 from gdn.fleet.tasks import Job, run_asset
-from gdn.pipeline.timeline import Periods
 from gdn.progress import progress_bar
+from gdn.signals.timeline import Periods
 from gdn.tables.options import Options
 from gdn.tables.splitting import NO_ASSET
 

@@ -93,7 +93,7 @@ def _finished(job: Job, folder: Place, key: str) -> Record | None:
 
 def _fit(job: Job, source: Any, scratch: Path) -> Record:
     from gdn.detector import Detector
-    from gdn.pipeline.history import read_history
+    from gdn.history import read_history
 
     frames = read_history([source], **job.reading)
     detector = Detector(**job.keywords)
@@ -109,8 +109,8 @@ def _fit(job: Job, source: Any, scratch: Path) -> Record:
 
 
 def _score(job: Job, source: Any, model: bytes, scratch: Path) -> Record:
+    from gdn.batch import Batch
     from gdn.detector import Detector
-    from gdn.pipeline.batch import Batch
 
     detector = Detector.from_bytes(model, device=job.keywords.get("device", "auto"), name=MODEL)
     detector.set_params(**job.keywords)

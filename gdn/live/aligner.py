@@ -12,7 +12,7 @@ import pandas as pd
 from gdn.live import holding
 from gdn.live.coding import Sensors
 from gdn.live.screening import NEVER, fresh_cells, strays
-from gdn.pipeline.archive import pack, unpacking
+from gdn.storage.archive import pack, unpacking
 from gdn.tables.time_axis import JITTER
 
 RECENT_INTERVALS = 16  # the feed is faster than the model once half of these are short

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gdn.live.screening import NEVER
-from gdn.pipeline.archive import Arrays
+from gdn.storage.archive import Arrays
 from gdn.tables import grid
 from gdn.tables.dates import from_microseconds
 from gdn.tables.time_axis import regularity

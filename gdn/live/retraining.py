@@ -10,11 +10,11 @@ from sklearn.base import clone
 
 from gdn.detector import Detector
 from gdn.errors import InputError
+from gdn.explain.incidents import MERGE_ROWS
 from gdn.live.replay import replay
 from gdn.live.store import PIECE_ROWS, Store
-from gdn.pipeline.timeline import locate_period
 from gdn.progress import progress_bar
-from gdn.scoring.incidents import MERGE_ROWS
+from gdn.signals.timeline import locate_period
 from gdn.tables.quality import FEWEST_ROWS
 from gdn.tables.raw import listing
 

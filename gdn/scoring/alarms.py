@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from gdn.scoring.windows import State, latch, run_lengths
+from gdn.windows import State, latch, run_lengths
 
 STATUSES = ("normal", "alarm", "drift", "off", "no_data")
 NORMAL, ALARM, DRIFT, OFF, NO_DATA = range(len(STATUSES))

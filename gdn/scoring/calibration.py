@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gdn.scoring.screening import ROUTINE
-from gdn.scoring.windows import runs
+from gdn.windows import runs
 
 DEFAULT_BUDGET = 4000  # rows between false alarms
 ENOUGH_PERIODS = 10  # with fewer budget periods of history, the threshold is an extrapolation

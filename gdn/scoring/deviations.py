@@ -7,7 +7,7 @@ import numpy as np
 from gdn.scoring.screening import lasting
 from gdn.scoring.shifts import forget_shift, lasting_shift
 from gdn.scoring.smoothing import smooth
-from gdn.scoring.windows import State, quantiles, remember, thin
+from gdn.windows import State, quantiles, remember, thin
 
 VIEWS = ("peer", "forecast", "level")
 PEER, FORECAST, LEVEL = range(len(VIEWS))

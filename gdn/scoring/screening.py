@@ -3,7 +3,7 @@
 import numpy as np
 
 from gdn.scoring.smoothing import SMOOTHING_ROWS
-from gdn.scoring.windows import quantiles, runs, thin
+from gdn.windows import quantiles, runs, thin
 
 SUSPECT = 2  # times as far from the median score as its 90th percentile is
 ROUTINE = 10  # a sensor with this many excursions in the history has a habit, not faults

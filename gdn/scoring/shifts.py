@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gdn.scoring.windows import State
+from gdn.windows import State
 
 BLOCK = 64  # the shift moves every so many rows, counted from the stream's start
 LASTING_BLOCKS = 3

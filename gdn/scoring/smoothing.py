@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gdn.scoring.windows import State, with_history
+from gdn.windows import State, with_history
 
 SMOOTHING_ROWS, RELEASE_ROWS = 16, 4
 DECAY = 0.85

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gdn.scoring import smoothing
-from gdn.scoring.windows import latch, run_lengths
+from gdn.windows import latch, run_lengths
 
 quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 flags = st.lists(st.tuples(st.booleans(), st.booleans()), min_size=1, max_size=40)

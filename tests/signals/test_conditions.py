@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from gdn import InputError
-from gdn.pipeline.columns import Columns, to_values
-from gdn.pipeline.conditions import Condition
-from gdn.pipeline.timeline import within
+from gdn.signals.columns import Columns, to_values
+from gdn.signals.conditions import Condition
+from gdn.signals.timeline import within
 
 FRAME = pd.DataFrame(
     {

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gdn.pipeline.model import Model, Scores
-from gdn.pipeline.sentences import describe
+from gdn.explain.incidents import Incident, IncidentTracker
+from gdn.explain.sentences import describe
+from gdn.fitted import Model, Scores
 from gdn.scoring.alarms import OFF, STATUSES, AlarmRule
-from gdn.scoring.incidents import Incident, IncidentTracker
-from gdn.scoring.windows import State
+from gdn.windows import State
 
 INCIDENT_COLUMNS = (
     *("id", "start", "end", "open", "peak_time", "peak_score"),

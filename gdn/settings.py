@@ -10,8 +10,8 @@ import torch
 
 from gdn.errors import InputError
 from gdn.model.graph import EdgeRules
-from gdn.pipeline.columns import Columns
 from gdn.scoring.deviations import VIEWS
+from gdn.signals.columns import Columns
 
 NETWORKS = ("default", "paper", "gat", "gatv2", "gcn")
 MOST_NEIGHBOURS, MOST_HEADS = 100, 16

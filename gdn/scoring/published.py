@@ -7,14 +7,14 @@ import numpy as np
 import torch
 
 from gdn.model.features import MEMORY
-from gdn.model.reference import ReferenceNetwork, train_reference
-from gdn.pipeline.archive import Arrays, flatten, rebuild, under
-from gdn.pipeline.scorer import Progress, Wiring, weights_of, windowed
-from gdn.pipeline.settings import Settings
+from gdn.model.published.network import ReferenceNetwork, train_reference
 from gdn.scoring.calibration import Calibration
 from gdn.scoring.deviations import RECENT_ROWS
-from gdn.scoring.signals import Conditioned
-from gdn.scoring.windows import State, quantiles, remember, thin, with_history
+from gdn.scoring.scorer import Progress, Wiring, weights_of, windowed
+from gdn.settings import Settings
+from gdn.signals.conditioning import Conditioned
+from gdn.storage.archive import Arrays, flatten, rebuild, under
+from gdn.windows import State, quantiles, remember, thin, with_history
 
 WINDOW = 5
 SMOOTHING_ROWS = 4

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from gdn.pipeline.fitting import FIT_CELLS
+from gdn.fitting import FIT_CELLS
 from gdn.tables import read_sample
 
 

@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 import torch
 
+from gdn.explain.causes import Causes, Trace
 from gdn.model.device import block_rows, choose_device
-from gdn.pipeline.archive import Arrays, checksum, flatten, rebuild
-from gdn.pipeline.columns import Columns
-from gdn.pipeline.scorer import INPUT_LIMIT, Scorer
-from gdn.pipeline.timeline import budget_rows
-from gdn.pipeline.two_views import TwoViewScorer
 from gdn.scoring.alarms import AlarmRule
 from gdn.scoring.calibration import DEFAULT_BUDGET, Calibration
-from gdn.scoring.causes import Causes, Trace
-from gdn.scoring.signals import Rows, Signals
-from gdn.scoring.windows import State
+from gdn.scoring.scorer import INPUT_LIMIT, Scorer
+from gdn.scoring.two_views import TwoViewScorer
+from gdn.signals.columns import Columns
+from gdn.signals.conditioning import Rows, Signals
+from gdn.signals.timeline import budget_rows
+from gdn.storage.archive import Arrays, checksum, flatten, rebuild
+from gdn.windows import State
 
 LEAST_FROZEN_SCORE = 25.0
 
@@ -149,7 +149,7 @@ class Model:
 def _restore_scorer(network: str, arrays: Arrays, device: torch.device) -> Scorer:
     if network == "default":
         return TwoViewScorer.restore(arrays, device)
-    from gdn.pipeline.published import PublishedScorer  # imports PyG, which takes seconds
+    from gdn.scoring.published import PublishedScorer  # imports PyG, which takes seconds
 
     return PublishedScorer.restore(arrays, network, device)
 

@@ -3,8 +3,8 @@ import safetensors.torch
 import torch
 
 from gdn import InputError
-from gdn.model.paper import PaperConv
-from gdn.model.reference import ReferenceNetwork, train_reference
+from gdn.model.published.conv import PaperConv
+from gdn.model.published.network import ReferenceNetwork, train_reference
 
 LAYERS = ["paper", "gat", "gatv2", "gcn"]
 

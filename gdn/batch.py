@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from gdn.pipeline.timeline import Periods
 from gdn.result import Result
+from gdn.signals.timeline import Periods
 from gdn.stream import Stream
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gdn import Detector, InputError
-from gdn.pipeline import archive
+from gdn.storage import archive
 from tests.plant import added, process
 
 

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gdn.errors import InputError
-from gdn.scoring.signals import Rows
-from gdn.scoring.windows import State
+from gdn.signals.conditioning import Rows
 from gdn.tables.time_axis import (
     GAP_STEPS,
     describe_duration,
@@ -19,6 +18,7 @@ from gdn.tables.time_axis import (
     microseconds,
     parse_duration,
 )
+from gdn.windows import State
 
 Periods = Iterable[tuple[Any, Any]]
 RATE_SLACK = 1.5  # a step within this factor of the model's is the same step

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import torch
 
-from gdn.pipeline.model import Model
-from gdn.pipeline.timeline import budget_rows
+from gdn.fitted import Model
 from gdn.scoring.calibration import DEFAULT_BUDGET, ENOUGH_PERIODS
+from gdn.signals.timeline import budget_rows
 from gdn.tables.raw import listing
 from gdn.tables.time_axis import describe_duration
 

@@ -11,7 +11,7 @@ from torch_geometric.nn import GATConv, GATv2Conv, GCNConv, MessagePassing
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
 from gdn.errors import InputError
-from gdn.model.paper import PaperConv
+from gdn.model.published.conv import PaperConv
 
 Layer = Literal["paper", "gat", "gatv2", "gcn"]
 

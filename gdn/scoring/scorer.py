@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from gdn.model.features import MEMORY
-from gdn.pipeline.archive import Arrays
-from gdn.scoring.signals import Conditioned
-from gdn.scoring.windows import State, with_history
+from gdn.signals.conditioning import Conditioned
+from gdn.storage.archive import Arrays
+from gdn.windows import State, with_history
 
 INPUT_LIMIT = 100.0  # in spreads: a wild reading misleads its neighbours no further
 Progress = Callable[[float], None]

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from gdn.errors import InputError
+from gdn.fitted import Model
 from gdn.model.device import block_rows
 from gdn.model.features import MEMORY
-from gdn.pipeline.model import Model
-from gdn.scoring.filling import HOLD_ROWS
-from gdn.scoring.signals import NEVER, Rows
-from gdn.scoring.windows import State
+from gdn.signals.conditioning import NEVER, Rows
+from gdn.signals.imputation import HOLD_ROWS
+from gdn.windows import State
 
 MOST_ENTRIES = 200_000_000
 

@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 
 from gdn.errors import InputError
+from gdn.fitted import Model
 from gdn.model.device import choose_device
-from gdn.pipeline.columns import Columns, to_values
-from gdn.pipeline.conditions import Condition
-from gdn.pipeline.model import Model
-from gdn.pipeline.scorer import Progress, Scorer
-from gdn.pipeline.settings import Settings
-from gdn.pipeline.timeline import Periods, budget_rows, check_rate, running_rows, within
-from gdn.pipeline.two_views import TwoViewScorer
-from gdn.scoring.signals import NEVER, Conditioned, Rows, Signals
-from gdn.scoring.windows import thin
+from gdn.scoring.scorer import Progress, Scorer
+from gdn.scoring.two_views import TwoViewScorer
+from gdn.settings import Settings
+from gdn.signals.columns import Columns, to_values
+from gdn.signals.conditioning import NEVER, Conditioned, Rows, Signals
+from gdn.signals.conditions import Condition
+from gdn.signals.timeline import Periods, budget_rows, check_rate, running_rows, within
 from gdn.tables.quality import FEWEST_ROWS, is_counter
 from gdn.tables.time_axis import infer_step
+from gdn.windows import thin
 
 MOST_SENSORS = 5000
 FIT_CELLS = 20_000_000  # a longer history is sampled in runs of rows from its whole span
@@ -62,7 +62,7 @@ def fit_model(
             conditioned, signals, settings, device, progress
         )
     else:
-        from gdn.pipeline.published import PublishedScorer  # imports PyG, which takes seconds
+        from gdn.scoring.published import PublishedScorer  # imports PyG, which takes seconds
 
         scorer, estimates, calibration = PublishedScorer.fit(
             conditioned, settings, device, progress

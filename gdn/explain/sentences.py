@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from gdn.pipeline.columns import UNSEEN_STATE
-from gdn.pipeline.model import Model
-from gdn.scoring.causes import ACTUAL, EXPECTED, WORST
-from gdn.scoring.incidents import Incident
+from gdn.explain.causes import ACTUAL, EXPECTED, WORST
+from gdn.explain.incidents import Incident
+from gdn.fitted import Model
+from gdn.signals.columns import UNSEEN_STATE
 
 FOLLOWS = 0.2  # a sensor whose neighbours explain less than this does not "follow" them
 NOTABLE = 3  # bands; a smaller error does not break a relationship

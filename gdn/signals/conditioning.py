@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gdn.scoring.filling import Filler
-from gdn.scoring.resolution import EXACT, UNSEEN, decimals_seen, extra_rounding
-from gdn.scoring.windows import State, quantiles, run_lengths, runs, thin
+from gdn.signals.imputation import Filler
+from gdn.signals.resolution import EXACT, UNSEEN, decimals_seen, extra_rounding
+from gdn.windows import State, quantiles, run_lengths, runs, thin
 
 STATISTIC_ROWS = 20_000
 WILD = 10  # readings this many 5-to-95% ranges outside that range do not set the scale

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gdn.scoring.windows import State, run_lengths
+from gdn.windows import State, run_lengths
 
 HELPERS = 6
 TAME = 10  # spreads; readings further out neither fit nor steer a regression

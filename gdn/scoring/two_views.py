@@ -10,14 +10,14 @@ from gdn.model.features import MEMORY, PEER, feature_table
 from gdn.model.learning import AttentionPlan, learn_linear, learn_network
 from gdn.model.linear import Sample
 from gdn.model.network import TwoViewNetwork
-from gdn.pipeline.archive import Arrays, flatten, rebuild, under
-from gdn.pipeline.scorer import INPUT_LIMIT, Progress, Wiring, weights_of, windowed
-from gdn.pipeline.settings import Settings
 from gdn.scoring.calibration import Calibration
 from gdn.scoring.deviations import VIEWS, Deviations
+from gdn.scoring.scorer import INPUT_LIMIT, Progress, Wiring, weights_of, windowed
 from gdn.scoring.screening import clear_faults, lasting, suspects
-from gdn.scoring.signals import NEVER, Conditioned, Signals
-from gdn.scoring.windows import State, run_lengths
+from gdn.settings import Settings
+from gdn.signals.conditioning import NEVER, Conditioned, Signals
+from gdn.storage.archive import Arrays, flatten, rebuild, under
+from gdn.windows import State, run_lengths
 
 TRIAL_STARTS = 256
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gdn.scoring.windows import State
+from gdn.windows import State
 
 EXACT = 9  # decimals at which a reading counts as not rounded
 UNSEEN = -1  # only zeros and gaps so far, which say nothing

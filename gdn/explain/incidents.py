@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from gdn.explain.causes import BASELINE_ROWS, LATEST_ROWS, ROWS, Causes, Trace
 from gdn.scoring.alarms import ALARM, DRIFT, NORMAL, OFF
-from gdn.scoring.causes import BASELINE_ROWS, LATEST_ROWS, ROWS, Causes, Trace
-from gdn.scoring.windows import State, remember, runs
+from gdn.windows import State, remember, runs
 
 MERGE_ROWS = 24  # alarms this close together are one incident
 LONG_ALARM_ROWS = 256  # an alarm on top of a drift that lasts this long joins it

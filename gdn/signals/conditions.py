@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gdn.errors import InputError
-from gdn.pipeline.columns import Columns
+from gdn.signals.columns import Columns
 
 _OPERATORS = {
     "<=": np.less_equal,

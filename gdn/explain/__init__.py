@@ -1,0 +1,1 @@
+"""Incidents, their causes, and a model in tables and sentences."""

@@ -1,0 +1,1 @@
+"""GDN as published, and its variants with PyG layers. Importing these imports PyG."""

@@ -1,1 +1,0 @@
-"""What joins tables, networks and scoring into one fitted model."""
