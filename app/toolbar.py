@@ -8,8 +8,8 @@ import streamlit as st
 from gdn.app import address, parts, ranges
 from gdn.app.visit import Visit, zones
 from gdn.charts import words
-from gdn.scoring.calibration import DEFAULT_BUDGET
 from gdn.signals.timeline import budget_rows
+from gdn.tables.quality import DEFAULT_BUDGET
 from gdn.tables.time_axis import describe_duration
 
 MODELS_OWN = "As trained"

@@ -15,25 +15,22 @@ import psutil
 from gdn.tables.writing import table_writer
 
 CHUNK_CELLS = 5_000_000
-MIXER_EVERY = 25
 
 
-def readings(first: int, rows: int, sensors: int = 50) -> pd.DataFrame:
+def readings(first: int, rows: int, sensors: int = 50, gated: bool = False) -> pd.DataFrame:
     """Rows `first` onwards, one a second, with three decimals.
 
-    Groups of ten sensors follow slow hidden signals. One sensor in 25 follows either of two
-    others as a valve selects, so that attention has work to do.
+    Groups of ten sensors follow slow hidden signals, linearly. If `gated`, the plant switches
+    among six modes with gains of their own, so that every sensor needs attention.
     """
     numbers, plant = np.arange(first, first + rows), np.random.default_rng(0)
     groups = sensors // 10 + 3
-    hidden = np.sin(numbers / plant.uniform(20, 300, (groups, 1)))
+    hidden = np.sin(numbers / plant.uniform(20, 300, (groups + 1, 1)))
     values = np.random.default_rng(first + 1).standard_normal((sensors, rows))
-    for sensor, gains in enumerate(plant.normal(0, 20, (sensors, 3))):
-        values[sensor] += 500 + gains @ hidden[sensor // 10 : sensor // 10 + 3]
-    for mixer in range(3, sensors, MIXER_EVERY):
-        values[mixer - 1] = np.sin(numbers / (70 + mixer % 90)) > 0
-        noise = np.random.default_rng([first, mixer]).normal(0, 0.3, rows)
-        values[mixer] = np.where(values[mixer - 1], values[mixer - 2], values[mixer - 3]) + noise
+    modes = np.digitize(hidden[-1], [-0.9, -0.5, 0, 0.5, 0.9]) * gated
+    for sensor, gains in enumerate(plant.normal(0, 20, (sensors, 6, 4))):
+        terms = np.vstack([hidden[sensor // 10 : sensor // 10 + 3], np.full(rows, 3.0)])
+        values[sensor] += 500 + np.take_along_axis(gains @ terms, modes[None], axis=0)[0]
     times = pd.Timestamp("2024-01-13") + pd.to_timedelta(numbers, "s")
     return pd.DataFrame(values.round(3).T, times, [f"sensor_{at:02}" for at in range(sensors)])
 

@@ -21,9 +21,10 @@ Row = tuple[str, str, str, str, str]
 
 def compare(data: Path | None) -> Iterator[Row]:
     """`data` is the accuracy benchmark's folder; without it, a plant of the same size stands in."""
-    yield from _detecting(sensors=51, neighbours=15, dimensions=64)
-    yield from _detecting(sensors=127, neighbours=30, dimensions=128)
-    yield _fitting(readings(0, 47_000, 51))
+    yield from _detecting(51, neighbours=15, dimensions=64, gated=True)
+    yield from _detecting(51, neighbours=15, dimensions=64, gated=False)
+    yield from _detecting(127, neighbours=30, dimensions=128, gated=True)
+    yield _fitting(readings(0, 47_000, 51, gated=True))
     if data is None:
         yield from _whole_job("19 × 8,640", readings(0, 8640, 19), readings(8640, 4320, 19))
     else:
@@ -37,9 +38,11 @@ def _detect(detector: Detector, data: pd.DataFrame) -> None:
     _ = result.scores, result.sensor_scores, result.expected, result.incidents
 
 
-def _detecting(sensors: int, neighbours: int, dimensions: int) -> Iterator[Row]:
-    history, data = readings(0, 20_000, sensors), readings(20_000, 200_000, sensors)
-    ours = len(data) / best_of(5, _detect, Detector(device="cpu").fit(history), data)
+def _detecting(sensors: int, neighbours: int, dimensions: int, gated: bool) -> Iterator[Row]:
+    history, data = readings(0, 20_000, sensors, gated), readings(20_000, 200_000, sensors, gated)
+    detector = Detector(device="cpu").fit(history)
+    moving = (detector.sensor_info_["attention"] == "dynamic").sum()
+    ours = len(data) / best_of(5, _detect, detector, data)
     shape = {"neighbours": neighbours, "dimensions": dimensions}
     paper = Detector(network="paper", epochs=1, device="cpu", **shape).fit(history[:1000])
     forest, some = IsolationForest(random_state=0).fit(history), data[:20_000]
@@ -49,7 +52,7 @@ def _detecting(sensors: int, neighbours: int, dimensions: int) -> Iterator[Row]:
         "Isolation forest": len(data) / best_of(3, forest.decision_function, data),
     }
     for peer, rate in rates.items():
-        job = f"`detect`, {sensors} sensors, rows a second"
+        job = f"`detect`, {sensors} sensors, {moving} with moving attention, rows a second"
         yield job, peer, digits(ours), digits(rate), digits(ours / rate)
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from gdn.stream import Stream
     from gdn.tables import read_table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Detector", "InputError", "Result", "Stream", "read_table"]
 
 _HOMES = {

@@ -1,9 +1,7 @@
 """The detector: fit it on normal history, then score new rows."""
 
-import json
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from datetime import timedelta
+from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,23 +16,28 @@ from gdn.explain.attention import attention_table, lookback
 from gdn.files import PathLike, atomic_path
 from gdn.fitted import Model
 from gdn.fitting import fit_model
+from gdn.model.features import Recent, by_node
+from gdn.model.network import AttentionNetwork
 from gdn.progress import progress_bar
 from gdn.result import Result
+from gdn.settings import Keywords
 from gdn.signals.columns import as_frame, to_values
+from gdn.signals.conditioning import SignalState
 from gdn.signals.conditions import Condition
-from gdn.signals.timeline import Periods, check_rate, locate_period, running_rows
-from gdn.storage.archive import pack, unpacking
+from gdn.signals.rows import Rows
+from gdn.signals.timeline import Clock, Periods, check_rate, locate_period
+from gdn.storage.models import read_model, write_model
 from gdn.stream import Stream
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
+    from torch import Tensor
     from torch_geometric.data import Data
 
-Edges = Sequence[tuple[Hashable, Hashable]]
 LARGEST_FILE = 2**31
 
 
-class Detector(BaseEstimator):
+class Detector(Keywords, BaseEstimator):
     """Learns which sensors depend on which, and flags rows that depart from that.
 
     `false_alarm_every`, `off_when` and `mute` also take effect when set after `fit`.
@@ -74,47 +77,6 @@ class Detector(BaseEstimator):
     ['score', 'threshold', 'status', 'top_sensor']
     """
 
-    def __init__(
-        self,
-        *,
-        network: str = "default",
-        false_alarm_every: str | timedelta | float | None = None,
-        inputs: Sequence[Hashable] | None = None,
-        mute: Sequence[Hashable] | None = None,
-        off_when: str | None = None,
-        allow_edges: Edges | None = None,
-        require_edges: Edges | None = None,
-        forbid_edges: Edges | None = None,
-        neighbours: int | None = None,
-        heads: int = 1,
-        concat: bool = True,
-        weights: str = "attention",
-        views: Sequence[str] = ("peer", "forecast", "level"),
-        dimensions: int | None = None,
-        epochs: int = 30,
-        patience: int | None = None,
-        device: str = "auto",
-        random_state: int | None = 0,
-    ) -> None:
-        self.network = network
-        self.false_alarm_every = false_alarm_every
-        self.inputs = inputs
-        self.mute = mute
-        self.off_when = off_when
-        self.allow_edges = allow_edges
-        self.require_edges = require_edges
-        self.forbid_edges = forbid_edges
-        self.neighbours = neighbours
-        self.heads = heads
-        self.concat = concat
-        self.weights = weights
-        self.views = views
-        self.dimensions = dimensions
-        self.epochs = epochs
-        self.patience = patience
-        self.device = device
-        self.random_state = random_state
-
     def fit(
         self,
         X: Any,
@@ -131,7 +93,7 @@ class Detector(BaseEstimator):
         several = isinstance(X, list | tuple) and all(np.ndim(part) == 2 for part in X)
         frames = [as_frame(part) for part in (X if several else [X])]
         with progress_bar("fitting", progress) as report:
-            self.model_ = fit_model(frames, self.get_params(), exclude, report)
+            self.model_ = fit_model(frames, self, exclude, report)
         return self
 
     def detect(self, X: Any, *, maintenance: Periods | None = None) -> Result:
@@ -186,21 +148,29 @@ class Detector(BaseEstimator):
             raise InputError(f"every must be a whole number of rows from 1, not {every!r}")
         period = locate_period(frame.index, start, end)
         first = max(0, period.start - lookback(model))
-        readings = model.columns.select(frame.iloc[first : period.stop])[0]
-        values, columns = to_values(readings), model.columns
-        off = Condition.parse(self.off_when, columns).holds(values)
-        shown = np.zeros(len(off), bool)
+        running, labels, off = self._running(frame.iloc[first : period.stop])
+        shown, columns = np.zeros(len(off), bool), model.columns
         shown[period.start - first :: every] = True
         return attention_table(
             model,
-            running_rows({}, values, readings.index, model.step, off),
-            readings.index[~off],
+            running,
+            labels,
             np.flatnonzero(shown[~off]),
             columns.mask(self.mute, "mute"),
             np.array(columns.locate(columns.names if targets is None else targets, "targets"), int),
             view,
             head,
         )
+
+    def node_features(self, X: Any) -> "Tensor":
+        """What `gdn.model.conv.SensorConv` reads for the rows that are not off."""
+        model, running = self._model, self._running(as_frame(X))[0]
+        if not isinstance(model.network, AttentionNetwork) or not len(running.restart):
+            raise InputError("node features need the default network, and a row that is not off")
+        block = model.signals.condition(
+            SignalState(), running, model.columns.mask(self.mute, "mute")
+        )
+        return by_node(model.network.features.table(Recent(), block, model.network.device))
 
     def encode(self, X: Any) -> pd.DataFrame:
         """The model's sensors as numbers, with state words coded as in training."""
@@ -224,20 +194,29 @@ class Detector(BaseEstimator):
 
     def to_bytes(self) -> bytes:
         """The contents of the model file."""
-        facts, arrays = self._model.contents()
         keywords = {name: value for name, value in self.get_params().items() if name != "device"}
-        return pack(
-            "model", {**facts, "keywords": json.loads(json.dumps(keywords, default=_plain))}, arrays
-        )
+        return write_model(self._model, keywords)
 
     @classmethod
     def from_bytes(cls, data: bytes, *, device: str = "auto", name: str = "the file") -> "Detector":
         """The inverse of `to_bytes`. Errors call the data by `name`."""
-        with unpacking("model", data, name) as (facts, arrays):
-            keywords = facts["keywords"]
-            detector = cls(**{**keywords, "views": tuple(keywords["views"])}, device=device)
-            detector.model_ = Model.restore(facts, arrays, device)
+        model, keywords = read_model(data, device, name)
+        detector = cls(**keywords, device=device)
+        detector.model_ = model
         return detector
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the model as its file, so that one from a GPU opens on a machine without one."""
+        state = dict(super().__getstate__())
+        if model := state.pop("model_", None):
+            state["model_"] = write_model(model, {}), model.network.device.type
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "model_" in state:
+            data, device = state["model_"]
+            self.model_ = read_model(data, "cpu" if device == "cpu" else "auto", "the pickle")[0]
 
     @property
     def sensors_(self) -> list[Hashable]:
@@ -256,7 +235,7 @@ class Detector(BaseEstimator):
     @property
     def step_(self) -> pd.Timedelta | None:
         """The time between rows in the history, if it had times."""
-        return self._model.step
+        return self._model.timeline.step
 
     @property
     def threshold_(self) -> float:
@@ -277,7 +256,7 @@ class Detector(BaseEstimator):
     def embeddings_(self) -> pd.DataFrame:
         """A vector for each sensor; related sensors lie close."""
         model = self._model
-        return pd.DataFrame(model.scorer.wiring.embedding, model.columns.index.rename("sensor"))
+        return pd.DataFrame(model.network.outline.embedding, model.columns.index.rename("sensor"))
 
     @property
     def sensor_info_(self) -> pd.DataFrame:
@@ -288,7 +267,7 @@ class Detector(BaseEstimator):
     def baseline_(self) -> pd.Series:
         """The part of each expected value that no edge gives. A counter adds its last total."""
         model = self._model
-        baseline = model.scorer.wiring.baseline * model.signals.spread + model.signals.centre
+        baseline = model.network.outline.baseline * model.signals.spread + model.signals.centre
         return pd.Series(baseline, model.columns.index.rename("sensor"), name="baseline")
 
     @property
@@ -312,9 +291,9 @@ class Detector(BaseEstimator):
             raise NotFittedError("this Detector is not fitted; call fit or Detector.load first")
         return self.model_
 
-
-def _plain(value: Any) -> Any:
-    """A keyword's value as JSON can hold it."""
-    if isinstance(value, timedelta | np.timedelta64):
-        return f"{pd.Timedelta(value).total_seconds():f}s"
-    return value.item() if isinstance(value, np.generic) else list(value)
+    def _running(self, frame: pd.DataFrame) -> tuple[Rows, pd.Index, np.ndarray]:
+        """The rows that are not off, their labels, and which rows are off."""
+        model = self._model
+        values = to_values(model.columns.select(frame)[0])
+        off = Condition.parse(self.off_when, model.columns).holds(values)
+        return model.timeline.running(Clock(), values, frame.index, off), frame.index[~off], off

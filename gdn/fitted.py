@@ -1,26 +1,35 @@
-"""A fitted model: the one scoring path, and the model file."""
+"""A fitted model, and the one step that all scoring goes through."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import torch
 
 from gdn.explain.causes import Causes, Trace
-from gdn.model.device import block_rows, choose_device
+from gdn.model.device import block_rows, one_ahead
+from gdn.model.estimates import Estimates, Network
+from gdn.scoring.accepting import Accepted
 from gdn.scoring.alarms import AlarmRule
-from gdn.scoring.calibration import DEFAULT_BUDGET, Calibration
-from gdn.scoring.scorer import INPUT_LIMIT, Scorer
-from gdn.scoring.two_views import TwoViewScorer
+from gdn.scoring.published import MaximumScorer
+from gdn.scoring.scorer import Scorer
 from gdn.signals.columns import Columns
-from gdn.signals.conditioning import Rows, Signals
-from gdn.signals.timeline import budget_rows
-from gdn.storage.archive import Arrays, checksum, flatten, rebuild
-from gdn.windows import State
+from gdn.signals.conditioning import Signals, SignalState
+from gdn.signals.rows import Conditioned, Rows
+from gdn.signals.timeline import Clock, Timeline, budget_rows
+from gdn.windows import Tail
 
-LEAST_FROZEN_SCORE = 25.0
+
+@dataclass
+class ScoringState:
+    """What a stream remembers of its rows, stage by stage."""
+
+    network: Any
+    scorer: Any
+    clock: Clock = field(default_factory=Clock)
+    signals: SignalState = field(default_factory=SignalState)
+    accepted: Accepted = field(default_factory=Accepted)
+    last_rows: Tail = field(default_factory=Tail)  # by which rows without times are known again
 
 
 @dataclass(frozen=True)
@@ -28,133 +37,108 @@ class Scores:
     """What `Model.score` gives for each row. Nothing here depends on the sensitivity."""
 
     trace: Trace
+    deviation: np.ndarray  # [sensors, rows]: the standard deviation around `trace.expected`
     score: np.ndarray
+    settled: np.ndarray
+    lasting: np.ndarray
     top_sensor: np.ndarray  # -1 where there is no score
     off: np.ndarray
 
 
 @dataclass(frozen=True)
 class Model:
-    network: str
+    kind: str  # the keyword `network`
     columns: Columns
-    step: pd.Timedelta | None
+    timeline: Timeline
     signals: Signals
+    network: Network
     scorer: Scorer
-    calibration: Calibration
     watched: np.ndarray  # neither an input nor muted in training
     quality: np.ndarray  # the share of each sensor's variance that its held-out estimate explains
+    fingerprint: str = ""  # the same for its saved copies, whatever their sensitivity or format
+
+    def start(self) -> ScoringState:
+        return ScoringState(self.network.start(), self.scorer.start())
 
     def score(
-        self, state: State, values: np.ndarray, off: np.ndarray, running: Rows, muted: np.ndarray
+        self,
+        state: ScoringState,
+        values: np.ndarray,
+        off: np.ndarray,
+        running: Rows,
+        muted: np.ndarray,
     ) -> Scores:
-        """Advance `state` over the `running` rows of `values`. All scoring comes through here."""
-        sensors, count = running.values.shape
-        expected, sensor_scores = np.empty((sensors, count)), np.empty((sensors, count), np.float32)
-        score, top = np.empty(count), np.empty(count, np.int32)
-        watched = (self.watched & ~muted)[:, None]
-        size, silenced = block_rows(self.scorer.device, sensors), muted if muted.any() else None
-        for start in range(0, count, size):
+        """Advance `state` over the `running` rows of `values`, a cache-sized block at a time."""
+        shape, count = running.values.shape, len(running.restart)
+        expected, frozen = np.empty(shape), np.zeros(shape, bool)
+        by_sensor, deviation = np.empty((2, *shape), np.float32)
+        totals, top = np.empty((3, count)), np.empty(count, np.int32)
+        watched, silenced = (self.watched & ~muted)[:, None], muted if muted.any() else None
+        size = block_rows(self.network.device, len(muted))
+
+        def estimate(start: int) -> tuple[slice, Conditioned, Estimates]:
             rows = slice(start, start + size)
-            block = self.signals.condition(state, running[rows], silenced)
-            estimate, scores = self.scorer.step(state, block)
-            self.signals.in_units(estimate, block, out=expected[:, rows])
-            if block.unknown is not None:
-                absent = block.unknown if block.frozen is None else block.unknown & ~block.frozen
-                scores[absent] = 0
-                if block.frozen is not None:
-                    scores[block.frozen & watched] = self.frozen_score
-            score[rows] = self.scorer.total(scores)
-            top[rows] = (scores if watched.all() else np.where(watched, scores, -np.inf)).argmax(0)
-            if block.unknown is not None:
-                scores[absent & watched] = np.nan
-                blank = start + np.flatnonzero((absent | ~watched).all(axis=0))
-                score[blank], top[blank] = np.nan, -1
-            sensor_scores[:, rows] = scores
-        if count < len(off):
-            expected, sensor_scores, score = (
-                _spread(part, off, np.nan) for part in (expected, sensor_scores, score)
+            block = self.signals.condition(state.signals, running[rows], silenced)
+            return rows, block, state.accepted.adjust(self.network.step(state.network, block))
+
+        for rows, block, estimates in one_ahead(estimate, range(0, count, size)):
+            z = estimates.errors(block)
+            state.accepted.note(z, estimates)
+            scored = self.scorer.step(state.scorer, z, block)
+
+            self.signals.in_units(estimates.mean[0], block, out=expected[:, rows])
+            np.multiply(estimates.deviation[0], self._spread, out=deviation[:, rows])
+            totals[:, rows], parts = (
+                (scored.score, scored.settled, scored.lasting),
+                scored.by_sensor,
             )
-            top = _spread(top, off, -1)
+            top[rows] = (parts if watched.all() else np.where(watched, parts, -np.inf)).argmax(0)
+            if block.frozen is not None:
+                frozen[:, rows] = block.frozen & watched
+            if block.unknown is not None:
+                absent = block.unknown & ~frozen[:, rows]
+                parts[absent & watched] = np.nan
+                blank = rows.start + np.flatnonzero((absent | ~watched).all(axis=0))
+                totals[0, blank], top[blank] = np.nan, -1
+            by_sensor[:, rows] = parts
+        if count < len(off):
+            expected, by_sensor, deviation, totals = (
+                _with_off(part, off, np.nan) for part in (expected, by_sensor, deviation, totals)
+            )
+            top, frozen = _with_off(top, off, -1), _with_off(frozen, off, False)
         if (muted & self.watched).any():  # muted since training, so it is no evidence either
             values = np.where(muted[:, None], np.nan, values)
-        return Scores(Trace(values, expected, sensor_scores), score, top, off)
+        trace = Trace(values, expected, by_sensor, frozen)
+        return Scores(trace, deviation, totals[0], totals[1], totals[2], top, off)
 
-    def accept(self, state: State) -> None:
+    def accept(self, state: ScoringState) -> None:
         """Take what the sensors do now as normal."""
-        self.scorer.accept(state)
-        self.signals.accept(state)
+        state.accepted.accept()
+        state.scorer = self.scorer.start()
+        self.signals.freezing.accept(state.signals.stillness)
 
     def alarm_rule(self, false_alarm_every: Any) -> AlarmRule:
         """The published networks default to their own threshold, the highest held-out score."""
-        calibration = self.calibration
+        calibration = self.scorer.calibration
         if false_alarm_every is not None:
-            threshold = calibration.threshold(budget_rows(false_alarm_every, self.step))
-        elif self.network == "default":
-            threshold = calibration.threshold(DEFAULT_BUDGET)
+            threshold = calibration.threshold(budget_rows(false_alarm_every, self.timeline.step))
+        elif isinstance(self.scorer, MaximumScorer):
+            threshold = self.scorer.highest
         else:
-            threshold = max(calibration.highest, calibration.median + 1e-6)
-        return AlarmRule(threshold, calibration.median)
-
-    @cached_property
-    def frozen_score(self) -> np.float32:
-        """High enough to raise an alarm alone, at the default budget and far stricter ones."""
-        strict = self.calibration.threshold(1000 * DEFAULT_BUDGET) - self.calibration.median
-        return np.float32(max(LEAST_FROZEN_SCORE, 1.2 * strict))
+            threshold = calibration.threshold(calibration.budget)
+        return AlarmRule(threshold, calibration)
 
     @cached_property
     def causes(self) -> Causes:
-        wiring, spread = self.scorer.wiring, self.signals.spread
-        gains = wiring.gains * spread[:, None] / spread[wiring.sources] * (wiring.sources >= 0)
-        band = np.where(self.watched, wiring.band * spread, np.inf)
-        return Causes(band, INPUT_LIMIT / wiring.band, wiring.sources, gains, self.frozen_score)
+        return Causes.of(self.network.outline, self.signals.spread, self.watched)
 
     @cached_property
-    def fingerprint(self) -> str:
-        """The same for a model and its saved copies, whatever their sensitivity."""
-        return checksum(*self.contents())[:16]
-
-    def contents(self) -> tuple[dict[str, Any], Arrays]:
-        """The facts and arrays of the model file."""
-        facts = {
-            "network": self.network,
-            "columns": asdict(self.columns),
-            "step_ns": None if self.step is None else self.step.value,
-        }
-        arrays = {"watched": self.watched, "quality": self.quality} | self.scorer.arrays()
-        arrays |= flatten("signals", self.signals) | flatten("calibration", self.calibration)
-        return facts, arrays
-
-    @classmethod
-    def restore(cls, facts: dict[str, Any], arrays: Arrays, device: str = "auto") -> "Model":
-        """The inverse of `contents`."""
-        return cls(
-            network=facts["network"],
-            columns=Columns(**facts["columns"]),
-            step=facts["step_ns"] and pd.Timedelta(facts["step_ns"], "ns"),
-            signals=rebuild("signals", Signals, arrays),
-            scorer=_restore_scorer(facts["network"], arrays, choose_device(device)),
-            calibration=rebuild("calibration", Calibration, arrays),
-            watched=arrays["watched"],
-            quality=arrays["quality"],
-        )
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle as plain arrays, so that a model from a GPU opens on a machine without one."""
-        return Model.restore, (
-            *self.contents(),
-            "auto" if self.scorer.device.type == "cuda" else "cpu",
-        )
+    def _spread(self) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return self.signals.spread.astype(np.float32)[:, None]
 
 
-def _restore_scorer(network: str, arrays: Arrays, device: torch.device) -> Scorer:
-    if network == "default":
-        return TwoViewScorer.restore(arrays, device)
-    from gdn.scoring.published import PublishedScorer  # imports PyG, which takes seconds
-
-    return PublishedScorer.restore(arrays, network, device)
-
-
-def _spread(running: np.ndarray, off: np.ndarray, blank: float) -> np.ndarray:
+def _with_off(running: np.ndarray, off: np.ndarray, blank: float) -> np.ndarray:
     """Results for the running rows, with `blank` for the others."""
     whole = np.full((*running.shape[:-1], len(off)), blank, running.dtype)
     whole[..., ~off] = running

@@ -6,33 +6,37 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from gdn.errors import InputError
 from gdn.fitted import Model
 from gdn.model.device import choose_device
-from gdn.scoring.scorer import Progress, Scorer
-from gdn.scoring.two_views import TwoViewScorer
-from gdn.settings import Settings
+from gdn.model.estimates import Network
+from gdn.model.features import VIEWS
+from gdn.model.graph import EdgeRules
+from gdn.model.learning import Plan, Progress, learn
+from gdn.model.training import Schedule
+from gdn.scoring.evidence import EvidenceScorer
+from gdn.scoring.published import MaximumScorer
+from gdn.scoring.scorer import Scorer
+from gdn.settings import Keywords, edge_masks, resolved
 from gdn.signals.columns import Columns, to_values
-from gdn.signals.conditioning import NEVER, Conditioned, Rows, Signals
+from gdn.signals.conditioning import Signals, error_floor
 from gdn.signals.conditions import Condition
-from gdn.signals.timeline import Periods, budget_rows, check_rate, running_rows, within
+from gdn.signals.rows import Conditioned, Rows
+from gdn.signals.timeline import Clock, Periods, Timeline, budget_rows, check_rate, within
+from gdn.storage.models import fingerprinted
 from gdn.tables.quality import FEWEST_ROWS, is_counter
-from gdn.tables.time_axis import infer_step
 from gdn.windows import thin
 
 MOST_SENSORS = 5000
-FIT_CELLS = 20_000_000  # a longer history is sampled in runs of rows from its whole span
-RUNS = 40
+FIT_CELLS = 12_000_000  # a longer history is sampled in runs of rows from its whole span
+RUNS, RUN_ROWS = 40, 500  # at most so many, and none much shorter than this
 
 
 def fit_model(
-    frames: Sequence[pd.DataFrame],
-    given: dict[str, Any],
-    exclude: Periods | None,
-    progress: Progress,
+    frames: Sequence[pd.DataFrame], keywords: Keywords, exclude: Periods | None, progress: Progress
 ) -> Model:
-    """`given` holds the detector's keywords."""
     if (rows := sum(map(len, frames))) < FEWEST_ROWS:
         raise InputError(f"found {rows} rows of history and need at least {FEWEST_ROWS}")
     columns = Columns.fit(frames)
@@ -41,63 +45,122 @@ def fit_model(
             f"found {len(columns.names):,} sensors, and one model takes up to {MOST_SENSORS:,}; "
             "fit one model for each asset or section"
         )
-    device = choose_device(given["device"])
-    settings = Settings.check(given, columns, device)
-    step = infer_step(max(frames, key=len).index)
-    if given["false_alarm_every"] is not None:
-        budget_rows(given["false_alarm_every"], step)
+    given, device = resolved(keywords, len(columns.names)), choose_device(keywords.device)
+    is_input = columns.mask(given.inputs, "inputs")
+    watched = ~(is_input | columns.mask(given.mute, "mute"))
+    if not watched.any():
+        raise InputError("every sensor is an input or muted, so nothing is left to watch")
+    rules = EdgeRules(
+        given.neighbours, *(torch.from_numpy(m).to(device) for m in edge_masks(given, columns))
+    )
+    timeline = Timeline.fit(max(frames, key=len).index)
+    if given.false_alarm_every is not None:
+        budget_rows(given.false_alarm_every, timeline.step)
 
-    history = _history(frames, columns, step, Condition.parse(given["off_when"], columns), exclude)
-    states = columns.mask(list(columns.states), "states")
-    signals = Signals.fit(history, np.array([is_counter(row) for row in history.values]) & ~states)
-    unjudged = states | (settings.network != "default")
-    signals = replace(signals, frozen_after=np.where(unjudged, NEVER, signals.frozen_after))
-    conditioned = signals.condition({"decimals": signals.decimals}, history)
-    del history
+    raw = _history(frames, columns, timeline, Condition.parse(given.off_when, columns), exclude)
+    numeric, default = ~columns.mask(list(columns.states), "states"), given.network == "default"
+    signals, history = Signals.fit(
+        raw,
+        pd.Timedelta("1D") / timeline.step if timeline.step and default else 0,
+        counter=np.array([is_counter(row) for row in raw.values]) & numeric,
+        may_freeze=numeric & default,
+        doubted=watched & default,
+    )
+    del raw
     progress(0.1)
 
-    scorer: Scorer
-    if settings.network == "default":
-        scorer, estimates, calibration = TwoViewScorer.fit(
-            conditioned, signals, settings, device, progress
-        )
-    else:
-        from gdn.scoring.published import PublishedScorer  # imports PyG, which takes seconds
+    def report(done: float) -> None:
+        progress(0.2 + 0.6 * done)
 
-        scorer, estimates, calibration = PublishedScorer.fit(
-            conditioned, settings, device, progress
-        )
-    if not np.isfinite(estimates).all():
+    if default:
+        plan = _plan(given, columns, signals, rules, is_input)
+        network, scorer, expected = _fit_default(history, plan, given.views, watched, report)
+    else:
+        network, scorer, expected = _fit_published(history, given, rules, watched, report)
+    if not np.isfinite(expected).all():
         raise InputError("training gave no finite estimates; check the history for wild values")
-    quality = np.where(signals.grain > 0, _explained(conditioned, estimates), np.nan)
+    quality = np.where(signals.resolution > 0, _explained(history, expected), np.nan)
     progress(1.0)
-    return Model(
-        settings.network, columns, step, signals, scorer, calibration, settings.watched, quality
+    return fingerprinted(
+        Model(given.network, columns, timeline, signals, network, scorer, watched, quality)
     )
+
+
+def _schedule(given: Keywords) -> Schedule:
+    return Schedule(bool(given.concat), given.epochs, given.patience or given.epochs)
+
+
+def _plan(
+    given: Any, columns: Columns, signals: Signals, rules: EdgeRules, is_input: np.ndarray
+) -> Plan:
+    def tensor(array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(array).to(rules.allowed.device)
+
+    varies = tensor(signals.resolution > 0)  # a constant has no relations
+    return Plan(
+        rules=replace(rules, allowed=rules.allowed & varies & varies[:, None]),
+        schedule=_schedule(given) if given.weights == "attention" else None,
+        heads=given.heads,
+        dimensions=given.dimensions,
+        seed=given.random_state,
+        is_input=tensor(is_input | signals.switch),
+        calendar=tensor(signals.calendar.used),
+        floor=tensor(error_floor(signals.resolution)[:, None]),
+        rank=tensor(np.argsort(np.argsort([str(name) for name in columns.names]))),
+    )
+
+
+def _fit_default(
+    history: Conditioned, plan: Plan, views: Sequence[str], watched: np.ndarray, progress: Progress
+) -> tuple[Network, Scorer, np.ndarray]:
+    network, estimates, faulty = learn(history, plan, progress)
+    z, expected = estimates.errors(history), estimates.mean[0].copy()
+    del estimates
+    normal = ~faulty if history.unknown is None else ~(faulty | history.unknown)
+    used = np.outer(np.isin(VIEWS, views), watched)
+    return network, EvidenceScorer.fit(z, history.restart, normal, used), expected
+
+
+def _fit_published(
+    history: Conditioned, given: Any, rules: EdgeRules, watched: np.ndarray, progress: Progress
+) -> tuple[Network, Scorer, np.ndarray]:
+    from gdn.model.published.network import GDN, PublishedNetwork  # PyG takes seconds to import
+
+    shape = {name: getattr(given, name) for name in ("dimensions", "heads", "concat")}
+    module = GDN(len(watched), layer=given.network, **shape, **vars(rules)).to(rules.allowed.device)
+    network, split = PublishedNetwork.fit(
+        history, module, _schedule(given), given.random_state, progress
+    )
+    estimates = network.step(network.start(), history)
+    scaling = network.scaling
+    scorer = MaximumScorer.of(
+        scaling.unit, scaling.median, scaling.quartile_range, watched[:, None]
+    )
+    return network, scorer.calibrated(estimates.errors(history), history, split), estimates.mean[0]
 
 
 def _history(
     frames: Sequence[pd.DataFrame],
     columns: Columns,
-    step: pd.Timedelta | None,
+    timeline: Timeline,
     off_when: Condition,
     exclude: Periods | None,
 ) -> Rows:
     """The rows to train on as one series, in which each frame starts a new window."""
     periods = exclude if exclude is None or isinstance(exclude, pd.DataFrame) else list(exclude)
-    share = FIT_CELLS / (len(columns.names) * sum(map(len, frames)))
+    room = FIT_CELLS / len(columns.names)
+    share, runs = room / sum(map(len, frames)), min(RUNS, int(room // RUN_ROWS))
     parts = []
     for frame in filter(len, frames):
-        check_rate(frame.index, step)
+        check_rate(frame.index, timeline.step)
         values = to_values(columns.select(frame)[0])
         skip = off_when.holds(values) | within(frame.index, periods)
         if share < 1:
-            skip = _sampled(skip, share, runs=max(1, RUNS // len(frames)))
-        rows = running_rows({}, values, frame.index, step, skip)
-        parts.append(_without_blank_rows(rows))
+            skip = _sampled(skip, share, runs=max(1, runs // len(frames)))
+        parts.append(_without_blank_rows(timeline.running(Clock(), values, frame.index, skip)))
     history = parts[0]
     if len(parts) > 1:
-        fields = zip(*((part.values, part.restart, part.follows) for part in parts), strict=True)
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
         history = Rows(*(np.concatenate(field, axis=-1) for field in fields))
     if len(history.restart) < FEWEST_ROWS:
         raise InputError(

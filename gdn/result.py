@@ -8,15 +8,16 @@ import pandas as pd
 
 from gdn.errors import InputError
 from gdn.explain.causes import BASELINE_ROWS, LATEST_ROWS
-from gdn.explain.verdicts import Ledger, judge
+from gdn.explain.verdicts import Ledger, Verdict, judge
 from gdn.fitted import Model, Scores
-from gdn.scoring.alarms import DRIFT, STATUSES, AlarmRule
+from gdn.scoring.alarms import DRIFT, STATUSES
 from gdn.signals.timeline import locate_period
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 _STATUS = pd.CategoricalDtype(STATUSES)
+RANGE = 3  # standard deviations to each side of the expected value
 _RANKING_ROWS = 4096  # at a time
 
 
@@ -30,16 +31,15 @@ class Result:
     def __init__(
         self,
         model: Model,
-        rule: AlarmRule,
-        ledger: Ledger,
+        before: Ledger,
         scores: Scores,
+        verdict: Verdict,
         readings: pd.DataFrame,
         notes: list[str],
     ) -> None:
         self.readings, self.notes = readings, notes
-        self._model, self._rule, self._before, self._scores = model, rule, ledger, scores
+        self._model, self._before, self._scores, self._verdict = model, before, scores, verdict
         self._shared: list[pd.DataFrame] = []
-        self._after, self._verdict = judge(model, rule, ledger, scores, readings.index)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -66,6 +66,16 @@ class Result:
     def expected(self) -> pd.DataFrame:
         """What each sensor should read, going by its neighbours, in its own units."""
         return self._by_sensor(self._scores.trace.expected)
+
+    @cached_property
+    def expected_low(self) -> pd.DataFrame:
+        """The low end of the expected range, which depends on the operating point."""
+        return self._by_sensor(self._scores.trace.expected - RANGE * self._scores.deviation)
+
+    @cached_property
+    def expected_high(self) -> pd.DataFrame:
+        """The high end of the expected range."""
+        return self._by_sensor(self._scores.trace.expected + RANGE * self._scores.deviation)
 
     @cached_property
     def incidents(self) -> pd.DataFrame:
@@ -100,7 +110,8 @@ class Result:
     def with_sensitivity(self, *, false_alarm_every: Any) -> "Result":
         """The same scores, with the alarms and incidents of another false-alarm budget."""
         rule = self._model.alarm_rule(false_alarm_every)
-        return Result(self._model, rule, self._before, self._scores, self.readings, self.notes)
+        _, verdict = judge(self._model, rule, self._before, self._scores, self.readings.index)
+        return Result(self._model, self._before, self._scores, verdict, self.readings, self.notes)
 
     def plot(self) -> "Figure":
         """The score against its threshold with incidents shaded, over a heat map of the sensors."""

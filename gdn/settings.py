@@ -1,100 +1,92 @@
-"""A detector's keywords, checked once."""
+"""A detector's keywords: each declared once, with its default and what it may be."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, fields
+from datetime import timedelta
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-import torch
 
 from gdn.errors import InputError
-from gdn.model.graph import EdgeRules
-from gdn.scoring.deviations import VIEWS
+from gdn.model.features import VIEWS
 from gdn.signals.columns import Columns
 
-NETWORKS = ("default", "paper", "gat", "gatv2", "gcn")
-MOST_NEIGHBOURS, MOST_HEADS = 100, 16
+Edges = Sequence[tuple[Hashable, Hashable]]
 
 
-@dataclass(frozen=True)
-class Settings:
-    """What shapes a network. Masks have one entry a sensor."""
+def _choice(default: Any, *choices: str) -> Any:
+    return field(default=default, metadata={"choices": choices})
 
-    network: str
-    weights: str
-    views: tuple[str, ...]
-    heads: int
-    concat: bool
-    dimensions: int
-    epochs: int
-    patience: int
-    seed: int
-    rules: EdgeRules
-    is_input: np.ndarray
-    watched: np.ndarray
-    rank: np.ndarray  # each sensor's place by name
 
-    @classmethod
-    def check(cls, given: dict[str, Any], columns: Columns, device: torch.device) -> "Settings":
-        network = _choice("network", given["network"], NETWORKS)
-        default, sensors = network == "default", len(columns.names)
-        views = (given["views"],) if isinstance(given["views"], str) else tuple(given["views"])
-        is_input, muted = (
-            columns.mask(given["inputs"], "inputs"),
-            columns.mask(given["mute"], "mute"),
-        )
-        if (is_input | muted).all():
-            raise InputError("every sensor is an input or muted, so nothing is left to watch")
+def _whole(default: int | None, least: int, most: int) -> Any:
+    return field(default=default, metadata={"range": (least, most)})
 
-        def whole(name: str, least: int, most: int, unset: int | None = None) -> Any:
-            value = given[name]
-            if value is None and name not in ("heads", "epochs"):
-                return unset
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Keywords:
+    """`Detector` documents these. As scikit-learn asks, they are stored as given."""
+
+    network: str = _choice("default", "default", "paper", "gat", "gatv2", "gcn")
+    false_alarm_every: str | timedelta | float | None = None
+    inputs: Sequence[Hashable] | None = None
+    mute: Sequence[Hashable] | None = None
+    off_when: str | None = None
+    allow_edges: Edges | None = None
+    require_edges: Edges | None = None
+    forbid_edges: Edges | None = None
+    neighbours: int | None = _whole(None, 0, 100)
+    heads: int = _whole(1, 1, 16)
+    concat: bool = True
+    weights: str = _choice("attention", "attention", "uniform")
+    views: Sequence[str] = _choice(VIEWS, *VIEWS)
+    dimensions: int | None = _whole(None, 2, 1024)
+    epochs: int = _whole(30, 1, 100_000)
+    patience: int | None = _whole(None, 1, 100_000)
+    device: str = "auto"
+    random_state: int | None = _whole(0, 0, 2**63 - 1)
+
+
+def resolved(keywords: Keywords, sensors: int) -> Any:
+    """A checked copy, with a number in place of each None that stands for one."""
+    given = {each.name: getattr(keywords, each.name) for each in fields(Keywords)}
+    default = given["network"] == "default"
+    unset = {
+        "neighbours": 10 if default else int(np.clip(0.3 * sensors, 5, 15)),
+        "dimensions": 32 if default else 64,
+        "patience": 12 if default else 15,
+        "random_state": int(np.random.default_rng().integers(2**31)),
+    }
+    given |= {name: value for name, value in unset.items() if given[name] is None}
+    given["views"] = (given["views"],) if isinstance(given["views"], str) else tuple(given["views"])
+    for each in fields(Keywords):
+        name, value = each.name, given[each.name]
+        if choices := each.metadata.get("choices"):
+            for chosen in (value or [None]) if name == "views" else [value]:
+                if chosen not in choices:
+                    raise InputError(f"{name} must be one of {', '.join(choices)}, not {chosen!r}")
+        elif "range" in each.metadata:
+            least, most = each.metadata["range"]
             if not isinstance(value, Integral) or not least <= int(value) <= most:
                 raise InputError(
                     f"{name} must be a whole number from {least} to {most}, not {value!r}"
                 )
-            return int(value)
-
-        usual = 10 if default else int(np.clip(0.3 * sensors, 5, 15))
-        allowed, required = _edge_masks(given, columns)
-        allowed[:, muted] = False
-        masks = (torch.from_numpy(mask).to(device) for mask in (allowed, required))
-        return cls(
-            network=network,
-            weights=_choice("weights", given["weights"], ("attention", "uniform")),
-            views=tuple(_choice("views", view, VIEWS) for view in views or [None]),
-            heads=whole("heads", 1, MOST_HEADS),
-            concat=bool(given["concat"]),
-            dimensions=whole("dimensions", 2, 1024, 32 if default else 64),
-            epochs=whole("epochs", 1, 100_000),
-            patience=whole("patience", 1, 100_000, 2 if default else 15),
-            seed=whole("random_state", 0, 2**63 - 1, int(np.random.default_rng().integers(2**31))),
-            rules=EdgeRules(whole("neighbours", 0, MOST_NEIGHBOURS, usual), *masks),
-            is_input=is_input,
-            watched=~(is_input | muted),
-            rank=np.argsort(np.argsort([str(name) for name in columns.names])),
-        )
+            given[name] = int(value)
+    return Keywords(**given)
 
 
-def _choice(name: str, value: Any, choices: tuple[str, ...]) -> str:
-    if value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-    return value
-
-
-def _edge_masks(given: dict[str, Any], columns: Columns) -> tuple[np.ndarray, np.ndarray]:
+def edge_masks(keywords: Keywords, columns: Columns) -> tuple[np.ndarray, np.ndarray]:
+    """The allowed and the required edges, as [target, source] masks."""
     allow, require, forbid = (
-        _edges(given[f"{rule}_edges"], columns, f"{rule}_edges")
+        _edges(getattr(keywords, f"{rule}_edges"), columns, f"{rule}_edges")
         for rule in ("allow", "require", "forbid")
     )
     for target, source in np.argwhere(require & forbid)[:1]:
         names = columns.names
         raise InputError(f"the edge {names[source]} -> {names[target]} is required and forbidden")
-    if given["allow_edges"] is None:
+    if keywords.allow_edges is None:
         allow = ~np.eye(len(allow), dtype=bool)
-    return allow & ~forbid, require
+    return allow & ~forbid & ~columns.mask(keywords.mute, "mute"), require
 
 
 def _edges(pairs: Iterable[Any] | None, columns: Columns, role: str) -> np.ndarray:

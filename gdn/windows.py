@@ -1,56 +1,120 @@
 """Looking back along the last axis, the same however the rows are cut into blocks.
 
-A stage's state is a dict of arrays. Stages replace its entries and never write into them, so a
-shallow copy is a snapshot. An absent entry means the start of a stream.
+Each stage of scoring keeps a small dataclass as its state. A stage replaces the arrays in it and
+never writes into them, so a `snapshot` need not copy them.
 """
 
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import TypeVar
 
 import numpy as np
 
-State = dict[str, np.ndarray]
+State = TypeVar("State")
+Positions = slice | np.ndarray
+FOLDS, STRETCHES = 4, 12
 
 
-def with_history(
-    state: State,
-    key: str,
-    block: np.ndarray,
-    restart: np.ndarray,
-    rows: int,
-    neutral: float | None = None,
-) -> tuple[np.ndarray, slice | np.ndarray]:
-    """`block` behind the `rows` that came before it, and where its own rows are among the rest.
+@dataclass
+class Tail:
+    """The last rows of a series; None at the start of a stream."""
 
-    Where a window restarts, the past is that row repeated, or `neutral`. A filter that turns the
-    result into one `rows` shorter gives the block's values at the returned positions.
+    rows: np.ndarray | None = None
+
+    def before(
+        self, block: np.ndarray, restart: np.ndarray, count: int, neutral: float | None = None
+    ) -> tuple[np.ndarray, Positions]:
+        """`block` behind the `count` rows that came before it, and where its own rows are.
+
+        Where a window restarts, the past is that row repeated, or `neutral`. A filter that turns
+        the result into one `count` shorter gives the block's values at the returned positions.
+        """
+        past = self.rows
+        if restart[0] or past is None:
+            first = block[..., :1] if neutral is None else np.full_like(block[..., :1], neutral)
+            past = first.repeat(count, axis=-1)
+        positions: Positions = slice(None)
+        if restart[1:].any():
+            copies = 1 + count * restart
+            copies[0] = 1
+            positions = copies.cumsum() - 1
+            if neutral is None:
+                block = block.repeat(copies, axis=-1)
+            else:
+                padded = np.full((*block.shape[:-1], copies.sum()), neutral, block.dtype)
+                padded[..., positions] = block
+                block = padded
+        series = np.concatenate([past, block], axis=-1)
+        self.rows = series[..., -count:].copy()
+        return series, positions
+
+    def keep(self, block: np.ndarray, count: int) -> np.ndarray:
+        """Add `block`, and return the last `count` rows of all that was added."""
+        recent = block[..., -count:]
+        earlier = recent[..., :0] if self.rows is None else self.rows
+        kept = earlier[..., max(0, earlier.shape[-1] + recent.shape[-1] - count) :]
+        self.rows = np.concatenate([kept, recent], axis=-1)
+        return self.rows
+
+
+@dataclass
+class Blocks:
+    """One figure for each block of rows, counted from the stream's start, and the last few."""
+
+    done: np.ndarray | None = None
+    partial: np.ndarray | None = None  # the figure of the block that is under way
+    rows: int = 0  # in that block
+
+    def medians(
+        self, series: np.ndarray, reduce: np.ufunc, size: int, *counts: int
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        """For each block that `series` touches, the median figure of so many blocks before it.
+
+        Also gives the rows of `series` in each block. Before the stream, all figures are 0.
+        """
+        length, memory = series.shape[-1], max(counts)
+        starts = [0, *range(size - self.rows, length, size)]
+        figures = reduce.reduceat(series, starts, axis=-1).astype(float)
+        if self.rows:
+            figures[..., 0] = reduce(figures[..., 0], self.partial)
+        if self.done is None:
+            self.done = np.zeros((*series.shape[:-1], memory), np.float32)
+        known = np.concatenate([self.done, figures], axis=-1, dtype=np.float32)
+        whole, self.rows = divmod(self.rows + length, size)
+        self.done, self.partial = known[..., whole : whole + memory].copy(), figures[..., -1]
+        before = known[..., np.add.outer(np.arange(len(starts)), np.arange(memory))]
+        medians = [np.sort(before[..., -count:])[..., count // 2] for count in counts]
+        return medians, np.subtract([*starts[1:], length], starts)
+
+
+def window_means(series: np.ndarray, spans: tuple[int, ...], decay: float = 1) -> list[np.ndarray]:
+    """Trailing means over each of `spans` rows, which are rising powers of two.
+
+    Each older row weighs `decay` times the next. The first `spans[-1] - 1` rows are only read.
+    Sums are by halves, so a row's mean does not depend on where its block begins.
     """
-    if restart[0] or key not in state:
-        first = block[..., :1] if neutral is None else np.full_like(block[..., :1], neutral)
-        tail = first.repeat(rows, axis=-1)
-    else:
-        tail = state[key]
-    positions: slice | np.ndarray = slice(None)
-    if restart[1:].any():
-        copies = 1 + rows * restart
-        copies[0] = 1
-        positions = copies.cumsum() - 1
-        if neutral is None:
-            block = block.repeat(copies, axis=-1)
-        else:
-            padded = np.full((*block.shape[:-1], copies.sum()), neutral, block.dtype)
-            padded[..., positions] = block
-            block = padded
-    series = np.concatenate([tail, block], axis=-1)
-    state[key] = series[..., -rows:].copy()
-    return series, positions
+    means, sums, summed, weight = [], series, 1, 1.0
+    for span in spans:
+        while summed < span:
+            older = sums[..., :-summed]
+            if decay == 1:
+                sums = older + sums[..., summed:]
+            else:
+                older = older * decay**summed
+                sums = np.add(older, sums[..., summed:], out=older)
+            weight, summed = weight * (1 + decay**summed), summed * 2
+        means.append(sums[..., spans[-1] - span :] * (1 / weight))
+    return means
 
 
-def remember(state: State, key: str, block: np.ndarray, rows: int) -> None:
-    """Keep the last `rows` of everything given under `key`."""
-    recent = block[..., -rows:]
-    earlier = state.get(key, recent[..., :0])
-    kept = earlier[..., max(0, earlier.shape[-1] + recent.shape[-1] - rows) :]
-    state[key] = np.concatenate([kept, recent], axis=-1)
+def snapshot(state: State) -> State:
+    """A copy of a state that later steps of either one leave alone."""
+    twin = object.__new__(type(state))
+    vars(twin).update(vars(state))
+    for name, part in vars(state).items():
+        if hasattr(part, "__dataclass_fields__"):
+            setattr(twin, name, snapshot(part))
+    return twin
 
 
 def run_lengths(flags: np.ndarray, carried: np.ndarray | int = 0) -> np.ndarray:
@@ -92,3 +156,8 @@ def quantiles(series: np.ndarray, shares: list[float]) -> np.ndarray:
     last = np.maximum((~np.isnan(ordered)).sum(axis=-1, keepdims=True) - 1, 0)
     places = [np.rint(share * last).astype(int) for share in shares]
     return np.nan_to_num(np.stack([np.take_along_axis(ordered, at, axis=-1) for at in places]))
+
+
+def fold_of(rows: int) -> np.ndarray:
+    """Each row's fold: the history is cut into stretches, which are dealt out in turn."""
+    return np.arange(rows) * STRETCHES // rows % FOLDS

@@ -36,6 +36,17 @@ def mixers(rows, seed=0, faults=0):
     return pd.DataFrame(columns), truth
 
 
+def turbine(rows, seed=0):
+    """Power that follows the wind along a curve, with noise that grows with it."""
+    random = np.random.default_rng(seed)
+    east, north, air = lfilter([0.2], [1, -0.98], random.normal(size=(3, rows)))
+    wind = 6 * np.hypot(east, north)
+    power = 3000 / (1 + np.exp(9 - wind)) * random.normal(1, 0.04, rows) + random.normal(
+        0, 10, rows
+    )
+    return pd.DataFrame({"wind": wind + random.normal(0, 0.1, rows), "power": power, "air": air})
+
+
 def added(frame, sensor, start, end, amount):
     """A copy with `amount` added to a sensor in the rows from `start` to before `end`."""
     frame = frame.copy()

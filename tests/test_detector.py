@@ -122,16 +122,14 @@ def test_long_history_is_sampled_from_its_whole_span(monkeypatch):
     history = process(50_000)
     history.iloc[25_000:] += 4 * np.linalg.svd(history - 10, full_matrices=False)[2][0]
     detector = Detector(**STRICT).fit(history)
-    assert detector.model_.calibration.rows == pytest.approx(5000, abs=50)
+    assert detector.model_.scorer.calibration.rows == pytest.approx(5000, abs=50)
     assert detector.predict(history[-2000:]).sum() == detector.predict(history[:2000]).sum() == 0
 
 
 def test_no_window_spans_two_frames_or_a_gap(fitted, today):
     late = today[1000:]
     joined = fitted.detect(pd.concat([today[:500], late]))
-    np.testing.assert_allclose(
-        joined.scores["score"][500:], fitted.decision_function(late), atol=1e-4
-    )
+    np.testing.assert_allclose(joined.expected[500:], fitted.detect(late).expected, atol=1e-4)
     assert joined.incidents.empty
     pieces = [process(100, seed, start=f"2024-03-{seed + 1}") for seed in range(30)]
     apart, gapped = (Detector().fit(each) for each in (pieces, pd.concat(pieces)))

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gdn.scoring import smoothing
-from gdn.windows import latch, run_lengths
+from gdn.windows import Blocks, Tail, latch, run_lengths, window_means
+from tests.scoring.oracle import block_median, recent_mean
 
 quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 flags = st.lists(st.tuples(st.booleans(), st.booleans()), min_size=1, max_size=40)
@@ -33,22 +33,30 @@ def test_run_lengths(pairs, carried):
 
 @quick
 @given(st.integers(0, 1000), st.integers(1, 30))
-def test_smoothing_in_any_chunks_with_restarts(seed, chunk):
+def test_window_means_in_any_chunks_with_restarts(seed, chunk):
     random = np.random.default_rng(seed)
-    squares, restart = random.exponential(size=60) ** 4, random.random(60) < 0.05
-
-    def mean(window, rows):
-        weights = smoothing.DECAY ** np.arange(rows)
-        return np.pad(window[::-1], (0, rows))[:rows] @ weights / weights.sum()
-
-    window, expected = [], []
-    for value, fresh in zip(squares, restart, strict=True):
-        window = [value] if fresh else [*window, value]
-        ceiling = smoothing.RELEASE * mean(window, smoothing.RELEASE_ROWS)
-        expected.append(min(mean(window, smoothing.SMOOTHING_ROWS), ceiling))
-    state = {}
-    parts = [
-        smoothing.smooth(state, "key", squares[at : at + chunk], restart[at : at + chunk])
-        for at in range(0, 60, chunk)
-    ]
+    series, restart = random.exponential(size=60) ** 4, random.random(60) < 0.05
+    first, expected = 0, []
+    for row in range(60):
+        first = row if restart[row] else first
+        expected.append([recent_mean(series, row, first, span, 0.9) for span in (2, 8)])
+    tail, parts = Tail(), []
+    for at in range(0, 60, chunk):
+        padded, places = tail.before(
+            series[at : at + chunk], restart[at : at + chunk], 7, neutral=0
+        )
+        parts.append(np.array(window_means(padded, (2, 8), 0.9))[:, places].T)
     np.testing.assert_allclose(np.concatenate(parts), expected)
+
+
+@quick
+@given(
+    st.integers(0, 1000), st.integers(1, 30), st.sampled_from([(np.add, sum), (np.maximum, max)])
+)
+def test_block_medians_in_any_chunks(seed, chunk, figure):
+    series, blocks, found = np.random.default_rng(seed).normal(size=60), Blocks(), []
+    for at in range(0, 60, chunk):
+        (medians, _), lengths = blocks.medians(series[at : at + chunk], figure[0], 4, 3, 5)
+        found.extend(medians.repeat(lengths))
+    expected = [block_median(series, row, 4, 3, figure[1]) for row in range(60)]
+    np.testing.assert_allclose(found, expected, atol=1e-6)

@@ -168,7 +168,7 @@ def _focus(visit: Visit, focus: Hashable, height: int) -> None:
     text = (
         "Its attention moves with the state of the plant."
         if dynamic
-        else "Fixed weights predict it as well, so only the contributions move."
+        else "Constant attention predicts it as well, so only the contributions move."
     )
     title = tag("div", "gdn-row", tag("strong", "", focus), kind)
     st.html(tag("div", "gdn-lines", title, tag("p", "gdn-soft", text)))

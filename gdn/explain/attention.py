@@ -6,18 +6,19 @@ import pandas as pd
 from gdn.errors import InputError
 from gdn.fitted import Model
 from gdn.model.device import block_rows
-from gdn.model.features import MEMORY
-from gdn.signals.conditioning import NEVER, Rows
-from gdn.signals.imputation import HOLD_ROWS
-from gdn.windows import State
+from gdn.model.features import LEVEL, VIEWS
+from gdn.signals.conditioning import SignalState
+from gdn.signals.freezing import UNLIMITED
+from gdn.signals.rows import Rows
 
 MOST_ENTRIES = 200_000_000
 
 
 def lookback(model: Model) -> int:
     """How many earlier rows can bear on a row's attention."""
-    limits = model.signals.frozen_after
-    return int(limits[limits < NEVER].max(initial=0)) + HOLD_ROWS + MEMORY + 2
+    signals = model.signals
+    freezing = signals.freezing.after[signals.freezing.after < UNLIMITED].max(initial=0)
+    return int(freezing) + signals.imputer.hold_rows + model.network.memory + 2
 
 
 def attention_table(
@@ -31,28 +32,31 @@ def attention_table(
     head: int | None,
 ) -> pd.DataFrame:
     """One row for each edge into `targets` and each of the `shown` positions of `running`."""
-    if view not in ("peer", "forecast"):
+    if view not in VIEWS[:LEVEL]:
         raise InputError(f"view must be peer or forecast, not {view!r}")
-    if len(shown) * len(targets) * model.scorer.wiring.sources.shape[1] > MOST_ENTRIES:
+    if len(shown) * len(targets) * model.network.outline.sources.shape[1] > MOST_ENTRIES:
         raise InputError(
             f"the attention table would have over {MOST_ENTRIES:,} rows; "
             "narrow it with targets, start and end, or every"
         )
     sources = np.empty((len(targets), 0), int)
     weights, contributions = [np.empty(0, np.float32)], [np.empty(0)]
-    size, reach = block_rows(model.scorer.device, len(muted)), lookback(model)
-    state: State = {}
-    done = 0
+    size, reach = block_rows(model.network.device, len(muted)), lookback(model)
+    signals, network, done = SignalState(), model.network.start(), 0
     for group in np.split(shown, np.flatnonzero(np.diff(shown // size)) + 1) if len(shown) else ():
         start = max(done, int(group[0]) - reach)
-        state, done = state if start == done else {}, int(group[-1]) + 1
-        block = model.signals.condition(state, running[start:done], muted)
-        sources, alpha, parts = model.scorer.edges(state, block, view, targets, group - start)
-        if head is not None and head not in range(alpha.shape[1]):
-            raise InputError(f"head must be from 0 to {alpha.shape[1] - 1}, not {head!r}")
+        if start > done:
+            signals, network = SignalState(), model.network.start()
+        done = int(group[-1]) + 1
+        block = model.signals.condition(signals, running[start:done], muted)
+        sources, alpha, parts = model.network.edges(
+            network, block, VIEWS.index(view), targets, group - start
+        )
+        if head is not None and head not in range(alpha.shape[2]):
+            raise InputError(f"head must be from 0 to {alpha.shape[2] - 1}, not {head!r}")
         heads = slice(None) if head is None else slice(head, head + 1)
-        parts = parts[:, heads].mean(axis=1) * model.signals.spread[targets, None, None]
-        weights.append(alpha[:, heads].mean(axis=1)[sources >= 0].T.ravel())
+        parts = parts[:, :, heads].mean(axis=2) * model.signals.spread[targets, None, None]
+        weights.append(alpha[:, :, heads].mean(axis=2)[sources >= 0].T.ravel())
         contributions.append(parts[sources >= 0].T.ravel())
 
     names, present = model.columns.index, sources >= 0

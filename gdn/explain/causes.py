@@ -6,10 +6,14 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from gdn.model.estimates import Outline
+from gdn.model.features import Features
+
 BASELINE_ROWS, LATEST_ROWS = 200, 32
 DISCOUNT = 0.9  # of a sensor's score from before the incident
 ISOLATED = 0.7  # the share of the broken relations that one faulty sensor must explain
 ALONE = 0.88  # and the share at which the incident is that sensor's and not the process's
+SIZE_POWER = 0.3  # of an error's size against its sensor's spread, in the blame
 MOST_SUSPECTS = 5
 
 # The rows of an evidence array, [EVIDENCE, sensors]. The first seven are sums over time.
@@ -24,9 +28,10 @@ class Trace:
     values: np.ndarray
     expected: np.ndarray
     sensor_scores: np.ndarray
+    frozen: np.ndarray
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Trace":
-        return Trace(self.values[:, rows], self.expected[:, rows], self.sensor_scores[:, rows])
+        return Trace(*(part[:, rows] for part in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,13 @@ class Causes:
     reach: np.ndarray  # the largest error that its neighbours feel, in bands
     sources: np.ndarray  # [sensors, slots]
     gains: np.ndarray  # how far an estimate follows a lasting shift of each source, in own units
-    frozen: np.float32  # the sensor score that marks a frozen sensor
+
+    @classmethod
+    def of(cls, outline: Outline, spread: np.ndarray, watched: np.ndarray) -> "Causes":
+        gains = outline.slope * spread[:, None] / spread[outline.sources]
+        gains *= (outline.sources >= 0) & (outline.sources != np.arange(len(spread))[:, None])
+        band = np.where(watched, outline.typical_error * spread, np.inf)
+        return cls(band, Features.limit / outline.typical_error, outline.sources, gains)
 
     def errors(self, trace: Trace) -> np.ndarray:
         """Actual minus expected, in bands; 0 where either is unknown."""
@@ -63,8 +74,10 @@ class Causes:
         z = self.errors(trace) - evidence[SHIFT, :, None]
         squares = z * z
         excess = np.fmax(trace.sensor_scores - DISCOUNT * evidence[BASELINE, :, None], 0)
-        frozen = (trace.sensor_scores == self.frozen) & (evidence[BASELINE, :, None] < self.frozen)
-        terms = (excess**2, z, squares, squares**2, (self._signatures @ z) ** 2, frozen)
+        frozen = trace.frozen & (excess > evidence[BASELINE, :, None])  # and was not before
+        # A reading that was screened out leaves only its own error.
+        explained = np.maximum((self._signatures @ z) ** 2, squares)
+        terms = (excess**2, z, squares, squares**2, explained, frozen)
         evidence[ROWS] += z.shape[1]
         evidence[BLAME : FROZEN + 1] += [term.sum(axis=1) for term in terms]
         # A frozen sensor is described by a row in which it was frozen.
@@ -77,14 +90,15 @@ class Causes:
 
     def blame(self, evidence: np.ndarray) -> np.ndarray:
         """How suspect each sensor is. One that accounts for the others' errors comes first."""
-        blame = np.sqrt(evidence[BLAME] / np.maximum(evidence[ROWS], 1))
+        blame, size = np.sqrt(evidence[[BLAME, SQUARES]] / np.maximum(evidence[ROWS], 1))
+        blame *= (size * Features.limit / self.reach + 1e-3) ** SIZE_POWER
         culprit = int(evidence[EXPLAINED].argmax())
         if evidence[FROZEN].any():
             blame += (evidence[FROZEN] > 0) * blame.max()
         elif (
             self._explained(evidence, culprit) > ISOLATED
-            and evidence[EXPLAINED, culprit] > 1.02 * evidence[EXPLAINED, blame.argmax()]
-            and blame[culprit] > 0.3 * blame.max()
+            and evidence[EXPLAINED, culprit] > 1.5 * evidence[EXPLAINED, blame.argmax()]
+            and blame[culprit] > 0.2 * blame.max()
         ):
             blame[culprit] = 1.05 * blame.max()
         return blame

@@ -7,7 +7,6 @@ import pandas as pd
 import torch
 
 from gdn.fitted import Model
-from gdn.scoring.calibration import DEFAULT_BUDGET, ENOUGH_PERIODS
 from gdn.signals.timeline import budget_rows
 from gdn.tables.raw import listing
 from gdn.tables.time_axis import describe_duration
@@ -27,7 +26,7 @@ def to_pyg(model: Model) -> "Data":
 
     sources, targets, weights = _edges(model)
     return Data(
-        x=torch.tensor(model.scorer.wiring.embedding),
+        x=torch.tensor(model.network.outline.embedding),
         edge_index=torch.tensor(np.stack([sources, targets])),
         edge_weight=torch.tensor(weights, dtype=torch.float32),
         names=list(model.columns.names),
@@ -35,11 +34,11 @@ def to_pyg(model: Model) -> "Data":
 
 
 def sensor_info(model: Model, muted: np.ndarray) -> pd.DataFrame:
-    columns, signals, wiring = model.columns, model.signals, model.scorer.wiring
+    columns, signals, outline = model.columns, model.signals, model.network.outline
     kinds = {
         "states": columns.mask(list(columns.states), "states"),
         "counter": signals.counter,
-        "constant": signals.grain == 0,
+        "constant": signals.resolution == 0,
     }
     return pd.DataFrame(
         {
@@ -48,8 +47,8 @@ def sensor_info(model: Model, muted: np.ndarray) -> pd.DataFrame:
             "states": [tuple(columns.states.get(str(name), ())) for name in columns.names],
             "role": np.select([muted, ~model.watched], ["muted", "input"], "watched"),
             "r2": model.quality,
-            "typical_error": wiring.band * signals.spread,
-            "attention": np.where(wiring.dynamic, "dynamic", "fixed"),
+            "typical_error": outline.typical_error * signals.spread,
+            "attention": np.where(outline.dynamic, "dynamic", "fixed"),
         },
         columns.index.rename("sensor"),
     )
@@ -65,32 +64,29 @@ def notes(model: Model, info: pd.DataFrame, false_alarm_every: Any) -> list[str]
     for role, title in (("input", "Inputs, which never alarm"), ("muted", "Muted")):
         if (info["role"] == role).any():
             lines.append(f"{title}: {named(info['role'] == role)}.")
-    if (moved := ~np.isnan(model.signals.levels[:, 0])).any():
-        lines.append(
-            f"The history ends with {named(moved)} at a new level, which counts as normal while "
-            "it lasts. If it is a fault, exclude that period."
-        )
-    if model.network != "default" and false_alarm_every is None:
+    if model.kind != "default" and false_alarm_every is None:
         return [*lines, "The threshold is the highest score on held-out rows, as published."]
-    if model.network == "default":
+    if model.kind == "default":
         dynamic = info["attention"] == "dynamic"
-        moving = f"Attention is dynamic for {named(dynamic)}. " if dynamic.any() else ""
-        rest = f"the other {(~dynamic).sum()}" if dynamic.any() else "all"
-        fixed = (
-            f"Fixed weights serve {rest} sensors as well or better." if not dynamic.all() else ""
-        )
-        lines.append((moving + fixed).strip())
+        if dynamic.any():
+            lines.append(f"Attention moves for {named(dynamic)}.")
+        if not dynamic.all():
+            rest = f"the other {(~dynamic).sum()}" if dynamic.any() else "all"
+            lines.append(f"It is constant for {rest} sensors, as held-out rows show no gain.")
+        if (calendar := model.signals.calendar.used).any():
+            lines.append(f"The time of day or week informs {named(calendar)}.")
 
-    budget = budget_rows(false_alarm_every or DEFAULT_BUDGET, model.step)
-    span = f" ({describe_duration(model.step * budget)})" if model.step else ""
-    periods = model.calibration.rows / budget
+    calibration, step = model.scorer.calibration, model.timeline.step
+    budget = budget_rows(false_alarm_every or calibration.budget, step)
+    span = f" ({describe_duration(step * budget)})" if step else ""
+    periods = calibration.rows / budget
     lines.append(
         f"False-alarm budget: one in {budget:,.0f} rows{span}. "
         + (
-            f"It is measured on {model.calibration.rows:,} held-out rows."
-            if periods >= ENOUGH_PERIODS
-            else f"The history covers {periods:.1f} such periods, fewer than {ENOUGH_PERIODS}, "
-            "so gdn extrapolates the threshold."
+            f"It is measured on {calibration.rows:,} held-out rows."
+            if periods >= calibration.periods
+            else f"The history covers {periods:.1f} such periods, fewer than "
+            f"{calibration.periods:g}, so gdn extrapolates the threshold."
         )
     )
     return lines
@@ -98,9 +94,9 @@ def notes(model: Model, info: pd.DataFrame, false_alarm_every: Any) -> list[str]
 
 def _edges(model: Model) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Sources, targets and weights of the edges between different sensors."""
-    wiring = model.scorer.wiring
-    itself = np.arange(len(wiring.sources))[:, None]
-    targets, slots = np.nonzero((wiring.sources >= 0) & (wiring.sources != itself))
-    weights = wiring.weight[targets, slots].astype(float)
+    outline = model.network.outline
+    itself = np.arange(len(outline.sources))[:, None]
+    targets, slots = np.nonzero((outline.sources >= 0) & (outline.sources != itself))
+    weights = outline.weight[targets, slots].astype(float)
     order = np.lexsort([-weights, targets])
-    return wiring.sources[targets, slots][order], targets[order], weights[order]
+    return outline.sources[targets, slots][order], targets[order], weights[order]

@@ -7,7 +7,7 @@ import numpy as np
 
 from gdn.explain.causes import BASELINE_ROWS, LATEST_ROWS, ROWS, Causes, Trace
 from gdn.scoring.alarms import ALARM, DRIFT, NORMAL, OFF
-from gdn.windows import State, remember, runs
+from gdn.windows import Tail, runs, snapshot
 
 MERGE_ROWS = 24  # alarms this close together are one incident
 LONG_ALARM_ROWS = 256  # an alarm on top of a drift that lasts this long joins it
@@ -34,6 +34,16 @@ class Incident:
     evidence: np.ndarray = field(default_factory=lambda: np.empty(0))
 
 
+@dataclass
+class TrackerState:
+    last_id: int = 0
+    scored_rows: int = 0
+    scores_before: Tail = field(default_factory=Tail)
+    errors_before: Tail = field(default_factory=Tail)
+    absent_rows: np.ndarray | None = None  # how long each sensor has been absent, if any is
+    absent_since: np.ndarray | None = None
+
+
 @dataclass(frozen=True)
 class IncidentTracker:
     causes: Causes
@@ -41,7 +51,7 @@ class IncidentTracker:
 
     def step(
         self,
-        state: State,
+        state: TrackerState,
         still_open: Sequence[Incident],
         first_row: int,
         status: np.ndarray,
@@ -56,15 +66,14 @@ class IncidentTracker:
         fresh = self._track_alarms(state, alarms, first_row, scored, status, score, trace)
         fresh += self._track_absences(state, absences, first_row, status, trace.sensor_scores)
         fresh.sort(key=lambda incident: incident.declared)
-        last_id = int(state.get("last_id", 0))
-        for number, incident in enumerate(fresh, last_id + 1):
+        for number, incident in enumerate(fresh, state.last_id + 1):
             incident.id = number
-        state["last_id"] = np.array(last_id + len(fresh))
+        state.last_id += len(fresh)
         return incidents + fresh
 
     def _track_alarms(
         self,
-        state: State,
+        state: TrackerState,
         live: list[Incident],
         first_row: int,
         scored: np.ndarray,
@@ -72,7 +81,7 @@ class IncidentTracker:
         score: np.ndarray,
         trace: Trace,
     ) -> list[Incident]:
-        counted, fresh = int(state.get("scored_rows", 0)), []
+        counted, fresh = state.scored_rows, []
         codes = status[scored]
         changes = (np.flatnonzero(codes[1:] != codes[:-1]) + 1).tolist()
         for start, end in zip([0, *changes], [*changes, len(codes)], strict=True):
@@ -103,25 +112,26 @@ class IncidentTracker:
                 if other is incident or other.status == DRIFT:
                     other.end, other.last_count = first_row + int(rows[-1]), counted + end - 1
         _close_quiet(live, counted + len(codes))
-        state["scored_rows"] = np.array(counted + len(codes))
+        state.scored_rows += len(codes)
         self._remember(state, trace, scored)
         return fresh
 
     def _begin(
-        self, state: State, trace: Trace, before: np.ndarray, code: int, on_drift: bool
+        self, state: TrackerState, trace: Trace, before: np.ndarray, code: int, on_drift: bool
     ) -> np.ndarray:
         if code == DRIFT:  # a ramp has no "before" to compare with
             return self.causes.begin(trace.sensor_scores[:, :0], None)
-        past = dict(state)
-        self._remember(past, trace, before)
-        errors = past["errors_before"] if on_drift else None
-        return self.causes.begin(past["scores_before"], errors)
+        scores, errors = self._remember(snapshot(state), trace, before)
+        return self.causes.begin(scores, errors if on_drift else None)
 
-    def _remember(self, state: State, trace: Trace, rows: np.ndarray) -> None:
-        scores = trace.sensor_scores[:, rows[-BASELINE_ROWS:]]
-        remember(state, "scores_before", scores, BASELINE_ROWS)
-        remember(
-            state, "errors_before", self.causes.errors(trace[rows[-LATEST_ROWS:]]), LATEST_ROWS
+    def _remember(
+        self, state: TrackerState, trace: Trace, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Add these rows to the sensor scores and errors that come before an incident."""
+        scores, latest = trace.sensor_scores[:, rows[-BASELINE_ROWS:]], trace[rows[-LATEST_ROWS:]]
+        return (
+            state.scores_before.keep(scores, BASELINE_ROWS),
+            state.errors_before.keep(self.causes.errors(latest), LATEST_ROWS),
         )
 
     def _extend(
@@ -136,7 +146,7 @@ class IncidentTracker:
 
     def _track_absences(
         self,
-        state: State,
+        state: TrackerState,
         live: list[Incident],
         first_row: int,
         status: np.ndarray,
@@ -144,14 +154,15 @@ class IncidentTracker:
     ) -> list[Incident]:
         """One incident for the sensors that have been absent too long, from the same row on."""
         absent = np.isnan(sensor_scores)
-        if "absent_rows" not in state and not absent.any():
+        if state.absent_rows is None and not absent.any():
             return []
         running = np.flatnonzero(status != OFF)
         if not len(running):
             return []
         sensors = len(absent)
-        carried = state.pop("absent_rows", np.zeros(sensors, int))
-        since = state.pop("absent_since", np.zeros(sensors, int))
+        carried, since = state.absent_rows, state.absent_since
+        if carried is None or since is None:
+            carried = since = np.zeros(sensors, int)
         still, still_since = np.zeros(sensors, int), np.zeros(sensors, int)
         owners = {sensor: incident for incident in live for sensor in incident.waiting}
         for incident in live:
@@ -180,8 +191,9 @@ class IncidentTracker:
                     owner.waiting.append(sensor)
         for incident in [*live, *fresh.values()]:
             incident.open = bool(incident.waiting)
-        if still.any():
-            state["absent_rows"], state["absent_since"] = still, still_since
+        state.absent_rows, state.absent_since = (
+            (still, still_since) if still.any() else (None, None)
+        )
         return list(fresh.values())
 
 

@@ -51,9 +51,9 @@ def describe(model: Model, incident: Incident) -> tuple[str, list[int], str]:
 
 def _partners(model: Model, sensor: int) -> list[int]:
     """The one or two neighbours that count most in a sensor's estimate."""
-    wiring = model.scorer.wiring
-    sources = wiring.sources[sensor]
-    weight = wiring.weight[sensor] * (sources >= 0) * (sources != sensor)
+    outline = model.network.outline
+    sources = outline.sources[sensor]
+    weight = outline.weight[sensor] * (sources >= 0) * (sources != sensor)
     if not model.quality[sensor] >= FOLLOWS:
         return []
     strongest = np.argsort(-weight, kind="stable")[:2]

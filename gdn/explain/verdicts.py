@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gdn.explain.incidents import Incident, IncidentTracker
+from gdn.explain.incidents import Incident, IncidentTracker, TrackerState
 from gdn.explain.sentences import describe
 from gdn.fitted import Model, Scores
-from gdn.scoring.alarms import OFF, STATUSES, AlarmRule
-from gdn.windows import State
+from gdn.scoring.alarms import OFF, STATUSES, AlarmRule, AlarmState
+from gdn.windows import snapshot
 
 INCIDENT_COLUMNS = (
     *("id", "start", "end", "open", "peak_time", "peak_score"),
@@ -23,7 +23,8 @@ class Ledger:
     """Where the second stage stands after `rows` rows. Never changed once made."""
 
     rows: int = 0
-    state: State = field(default_factory=dict)
+    alarms: AlarmState = field(default_factory=AlarmState)
+    tracker: TrackerState = field(default_factory=TrackerState)
     open: tuple[Incident, ...] = ()
     closed: tuple[Incident, ...] = ()  # by a person, and not yet reported
     labels: dict[int, Any] = field(default_factory=dict)  # of the rows that incidents refer to
@@ -58,8 +59,8 @@ def judge(
     model: Model, rule: AlarmRule, ledger: Ledger, scores: Scores, index: pd.Index
 ) -> tuple[Ledger, Verdict]:
     """Advance `ledger` over a block of scores."""
-    state = dict(ledger.state)
-    status, threshold = rule.step(state, scores.score)
+    alarms, state = snapshot(ledger.alarms), snapshot(ledger.tracker)
+    status, threshold = rule.step(alarms, scores.score, scores.settled, scores.lasting)
     status[scores.off] = OFF
     tracker = IncidentTracker(model.causes, model.signals.missing_after)
     incidents = tracker.step(state, ledger.open, ledger.rows, status, scores.score, scores.trace)
@@ -68,25 +69,25 @@ def judge(
     touched = [*ledger.closed, *(i for i in incidents if before.get(i.id) != (i.end, i.open))]
     still_open = tuple(incident for incident in incidents if incident.open)
     needed = {row for incident in still_open for row in _rows_of(incident)}
-    if "absent_rows" in state:
-        needed.update(state["absent_since"][state["absent_rows"] > 0].tolist())
+    if state.absent_rows is not None and state.absent_since is not None:
+        needed.update(state.absent_since[state.absent_rows > 0].tolist())
     labels = {
         row: ledger.labels[row] if row < ledger.rows else index[row - ledger.rows]
         for row in needed.union(*map(_rows_of, touched))
     }
-    after = Ledger(ledger.rows + len(index), state, still_open, (), {r: labels[r] for r in needed})
+    after = Ledger(
+        ledger.rows + len(index), alarms, state, still_open, (), {r: labels[r] for r in needed}
+    )
     return after, Verdict(status, threshold, sorted(touched, key=lambda i: i.id), labels)
 
 
-def accepted(ledger: Ledger, rule: AlarmRule) -> Ledger:
+def accepted(ledger: Ledger) -> Ledger:
     """`ledger` with its open alarms and drifts closed."""
-    state = dict(ledger.state)
-    rule.accept(state)
     closed = tuple(
         replace(incident, open=False) for incident in ledger.open if not incident.missing
     )
     absences = tuple(incident for incident in ledger.open if incident.missing)
-    return replace(ledger, state=state, open=absences, closed=ledger.closed + closed)
+    return replace(ledger, alarms=AlarmState(), open=absences, closed=ledger.closed + closed)
 
 
 def _rows_of(incident: Incident) -> tuple[int, int, int]:

@@ -54,7 +54,7 @@ class Aligner:
             "named": np.empty((0, sensors), bool),
         }
         if saved is not None:
-            with unpacking("feed state", saved, "the store's feed state") as (_, arrays):
+            with unpacking("feed state", saved, "the store's feed state") as (_, _, arrays):
                 self._state = arrays
             if hold is not None:
                 self._state["holds"] = np.full(sensors, hold)

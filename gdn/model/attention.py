@@ -1,113 +1,124 @@
-"""Pair-aware graph attention over per-edge messages."""
+"""The fast form of `SensorConv`: graph attention as weighted sums of a feature table's rows."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.nn.functional import embedding_bag, leaky_relu, pad
 
-from gdn.model.features import FEATURES, feature_rows, weighted_sum
+from gdn.model.features import BRIEF, LINEAR, RAMPS, feature_rows, weighted_sum
 
 NEGATIVE_SLOPE = 0.2
+ABSENT = -1e30  # the logit of an empty slot
 
 
-class FoldedAttention(NamedTuple):
-    """`PairAttention` as two weighted sums of a feature table's rows."""
+@dataclass(frozen=True)
+class Wiring:
+    """Which rows of the table each target reads."""
 
-    logit_rows: Tensor
-    logit_weights: Tensor
-    message_rows: Tensor
-    message_weights: Tensor
-
-    def attention(self, table: Tensor) -> Tensor:
-        """α as [units, heads, slots, time]."""
-        logits = weighted_sum(table, self.logit_rows, self.logit_weights)
-        return nn.functional.leaky_relu(logits, NEGATIVE_SLOPE, inplace=True).softmax(dim=2)
-
-    def messages(self, table: Tensor) -> Tensor:
-        """w_ijᵀ f_j + b_ij as [units, heads or 1, slots, time]."""
-        return weighted_sum(table, self.message_rows, self.message_weights)
-
-    def estimates(self, table: Tensor) -> Tensor:
-        """y as [units, time]."""
-        contributions = self.attention(table) * self.messages(table)
-        return contributions.sum(dim=(1, 2)) / contributions.shape[1]
-
-    def select(self, units: Tensor) -> "FoldedAttention":
-        return FoldedAttention(*(part[units] for part in self))
-
-
-class PairAttention(nn.Module):
-    """Estimates each unit (one sensor in one view) from its neighbours j::
-
-        q_i  = Q_i [x_j for each neighbour j, 1]
-        e_ij = LeakyReLU(v_jᵀ (q_i + v_i) + a_i x_j)
-        α_ij = softmax_j e_ij
-        y_i  = Σ_j α_ij (w_ijᵀ f_j + b_ij)
-
-    x_j is the latest reading of j that the view may see, f_j its features and v_j its embedding.
-    Heads have their own Q and a. Averaged heads share w and b; concatenated heads have their own.
-
-    Shapes: `targets` is [units], `sources` [units, slots], `visible` [units, slots, FEATURES],
-    and the embedding [sensors, dimensions].
-    """
-
-    targets: Tensor
-    sources: Tensor
-    visible: Tensor
-
-    def __init__(
-        self,
-        targets: Tensor,
-        sources: Tensor,
-        visible: Tensor,
-        *,
-        dimensions: int,
-        heads: int,
-        concat: bool,
-    ) -> None:
-        super().__init__()
-        units, slots = sources.shape
-        self.register_buffer("targets", targets)
-        self.register_buffer("sources", sources)
-        self.register_buffer("visible", visible)
-        self.query = nn.Parameter(torch.zeros(units, heads, dimensions, slots + 1))
-        self.salience = nn.Parameter(torch.zeros(units, heads))
-        self.message = nn.Parameter(torch.zeros(units, heads if concat else 1, slots, FEATURES + 1))
-
-    def fold(self, embedding: Tensor) -> FoldedAttention:
-        """Before its LeakyReLU e_ij is linear in the readings, so it folds into a small matrix."""
-        present = self.visible.any(dim=-1)
-        keys = embedding[self.sources].unsqueeze(1)
-        salience = torch.diag_embed(self.salience[..., None] * present[:, None])
-        own = (keys @ embedding[self.targets][:, None, :, None]).expand(*salience.shape[:3], 1)
-        readable = nn.functional.pad(present, (0, 1), value=True)[:, None, None]
-        slopes = (keys @ self.query + torch.cat([salience, own], dim=-1)) * readable
-        absent = torch.where(readable, 0.0, -1e30)[..., :-1].mT  # an empty slot gets no attention
-        slopes = slopes + nn.functional.pad(absent, (present.shape[1], 0))
-
-        rows = feature_rows(self.sources, len(embedding))
-        latest = torch.where(self.visible[..., 0], rows[..., 0], rows[..., 1])
-        read = torch.cat([latest, rows[:, :1, -1]], dim=1)[:, None, None]
-        message = self.message * nn.functional.pad(self.visible, (0, 1), value=True).unsqueeze(1)
-        return FoldedAttention(
-            read.expand_as(slopes).contiguous(), slopes, rows.unsqueeze(1), message
-        )
-
-    def forward(self, table: Tensor, embedding: Tensor) -> Tensor:
-        """The estimates as [units, time]."""
-        return self.fold(embedding).estimates(table)
-
-    def select(self, units: Tensor) -> "PairAttention":
-        """A layer with only these units."""
-        return self.restore({name: value[units] for name, value in self.state_dict().items()})
+    message_rows: Tensor  # [targets, slots, 1, width + 1]
+    logit_rows: Tensor  # [targets, 1, 1, slots + 1]
 
     @classmethod
-    def restore(cls, weights: dict[str, Tensor]) -> "PairAttention":
-        """The layer whose `state_dict` this is."""
-        _, heads, dimensions, _ = weights["query"].shape
-        structure = weights["targets"], weights["sources"], weights["visible"]
-        layer = cls(
-            *structure, dimensions=dimensions, heads=heads, concat=weights["message"].shape[1] > 1
+    def of(cls, sources: Tensor, visible: Tensor) -> "Wiring":
+        """Logits read each slot's latest visible reading. Both end with the row of ones."""
+        rows = feature_rows(sources, visible.shape[-1])
+        ones = (BRIEF + LINEAR + RAMPS) * len(sources)
+        latest = torch.where(visible[..., 0], rows[..., 0], rows[..., 1])
+        return cls(
+            pad(rows, (0, 1), value=ones)[:, :, None],
+            pad(latest, (0, 1), value=ones)[:, None, None],
         )
-        layer.load_state_dict(weights, assign=True)
-        return layer
+
+    def __getitem__(self, targets: Tensor | slice) -> "Wiring":
+        return Wiring(self.message_rows[targets], self.logit_rows[targets])
+
+    def attention(self, table: Tensor, logit: Tensor) -> Tensor:
+        """α as [targets, slots, heads, time], from weights [targets, slots, heads, slots + 1]."""
+        logits = weighted_sum(table, self.logit_rows, logit)
+        return leaky_relu(logits, NEGATIVE_SLOPE, inplace=True).softmax(dim=1)
+
+    def messages(self, table: Tensor, message: Tensor) -> Tensor:
+        """m as [targets, slots, heads, time], from weights [targets, slots, heads, width + 1]."""
+        return weighted_sum(table, self.message_rows, message)
+
+    def estimates(self, table: Tensor, logit: Tensor, message: Tensor) -> Tensor:
+        """Σ_j α_ij m_ij as [targets, heads, time]."""
+        return (self.attention(table, logit) * self.messages(table, message)).sum(dim=1)
+
+
+@dataclass(frozen=True)
+class View:
+    """One estimate of every sensor. Weights that a slot may not use are zero."""
+
+    sources: Tensor  # [sensors, slots]: the sensor itself, its neighbours, then -1
+    visible: Tensor  # [sensors, slots, width]
+    logit: Tensor  # [sensors, slots, heads, slots + 1]: a_ij, then v_iᵀv_j + c_ij
+    message: Tensor  # [sensors, slots, heads, width + 1]: w_ij, then b_ij
+
+    def __call__(self, table: Tensor) -> Tensor:
+        """The estimates as [sensors, time]. Constant attention is folded into its messages."""
+        rows, starts, weights = self._constant
+        estimates = embedding_bag(rows, table, starts, mode="sum", per_sample_weights=weights)
+        moving, wiring, logit, message = self._moving
+        if len(moving):
+            estimates[moving] = wiring.estimates(table, logit, message).mean(dim=1)
+        return estimates
+
+    def edges(self, table: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """Attention and contributions into `targets`, each [targets, slots, heads, time]."""
+        wiring = self.wiring[targets]
+        alpha = wiring.attention(table, self.logit[targets])
+        return alpha, alpha * wiring.messages(table, self.message[targets])
+
+    def linearised(self, table: Tensor) -> Tensor:
+        """The constant weights [sensors, slots, LINEAR] that come nearest to it on these rows."""
+        alpha = self.wiring.attention(table, self.logit).mean(dim=-1, keepdim=True)
+        weights, rows = (alpha * self.message).mean(dim=2), self.wiring.message_rows[:, :, 0]
+        width = weights.shape[-1] - 1
+        linear = pad(weights[..., :width], (0, LINEAR - width)).clone()
+        if width > LINEAR:
+            now = table[rows[..., 0]]
+            curve = weighted_sum(table, rows[..., LINEAR:width], weights[..., LINEAR:width])
+            linear[..., 0] += (curve * now).mean(dim=-1) / (now.square().mean(dim=-1) + 1e-3)
+        return linear
+
+    def without(self, slot: int) -> "View":
+        """The view that reads this slot's source as its mean, 0."""
+        logit, message = self.logit.clone(), self.message.clone()
+        logit[..., slot], message[:, slot, :, :-1] = 0, 0
+        return replace(self, logit=logit, message=message)
+
+    @cached_property
+    def shown_sources(self) -> np.ndarray:
+        """`sources`, with -1 for a sensor's own slot if it reads nothing there."""
+        return self.sources.where(self.visible.any(dim=-1), -1).cpu().numpy()
+
+    @cached_property
+    def wiring(self) -> Wiring:
+        return Wiring.of(self.sources, self.visible)
+
+    @cached_property
+    def dynamic(self) -> Tensor:
+        """Whether each sensor's attention moves with the readings."""
+        return self.logit[..., :-1].flatten(1).any(dim=1)
+
+    @cached_property
+    def _constant(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The rows read with constant attention, where each sensor's start, and their weights."""
+        alpha = leaky_relu(self.logit[..., -1:], NEGATIVE_SLOPE).softmax(dim=1)
+        weights = (alpha * self.message).mean(dim=2) * ~self.dynamic[:, None, None]
+        weights[:, 0, -1] = weights[..., -1].sum(dim=1)
+        weights[:, 1:, -1] = 0
+        read = weights != 0
+        starts = pad(read.sum(dim=(1, 2)).cumsum(0), (1, -1))
+        return self.wiring.message_rows[:, :, 0][read], starts, weights[read]
+
+    @cached_property
+    def _moving(self) -> tuple[Tensor, Wiring, Tensor, Tensor]:
+        targets = self.dynamic.nonzero()[:, 0]
+        wiring, logit, message = self.wiring[targets], self.logit[targets], self.message[targets]
+        rows = wiring.message_rows.expand_as(message), wiring.logit_rows.expand_as(logit)
+        return targets, Wiring(*(part.contiguous() for part in rows)), logit, message

@@ -1,8 +1,15 @@
-"""Where a network runs."""
+"""Where a network runs, and on how many rows at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import torch
 
 from gdn.errors import InputError
+
+CPU_CELLS, GPU_CELLS = 196_608, 4_000_000
+Done = TypeVar("Done")
 
 
 def choose_device(name: str) -> torch.device:
@@ -19,5 +26,24 @@ def choose_device(name: str) -> torch.device:
 
 def block_rows(device: torch.device, sensors: int) -> int:
     """How many rows to score at a time: what fits a CPU's cache, or keeps a GPU busy."""
-    cells = 4_000_000 if device.type == "cuda" else 131_072
+    cells = GPU_CELLS if device.type == "cuda" else CPU_CELLS
     return max(256, cells // sensors)
+
+
+def one_ahead(work: Callable[[int], Done], items: Sequence[int]) -> Iterator[Done]:
+    """`work` on each item in order. With a core to spare, it is one item ahead of the caller."""
+    threads = torch.get_num_threads()
+    if len(items) < 3 or threads < 2:
+        yield from map(work, items)
+        return
+    try:
+        with ThreadPoolExecutor(
+            1, initializer=torch.set_num_threads, initargs=(threads - 1,)
+        ) as pool:
+            pending = pool.submit(work, items[0])
+            for item in items[1:]:
+                done, pending = pending.result(), pool.submit(work, item)
+                yield done
+            yield pending.result()
+    finally:
+        torch.set_num_threads(threads)

@@ -1,212 +1,173 @@
-"""From a feature table to a fitted network: the graph, fixed weights, then attention."""
+"""From a conditioned history to a fitted network: the graph, ridge, gradient descent, the noise."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
-from gdn.model.attention import FoldedAttention, PairAttention
-from gdn.model.features import FEATURES, PEER
-from gdn.model.graph import (
-    STRONGEST,
-    EdgeRules,
-    affinity,
-    initial_embedding,
-    product_gains,
-    top_sources,
+from gdn.model import graph
+from gdn.model.attention import Wiring
+from gdn.model.device import block_rows
+from gdn.model.estimates import Estimates
+from gdn.model.faults import find_faults
+from gdn.model.features import (
+    BRIEF,
+    FORECAST,
+    LEVEL,
+    PEER,
+    Features,
+    Recent,
+    visible_features,
+    weighted_sum,
 )
-from gdn.model.linear import LinearFit, Sample, fit_linear
-from gdn.model.network import TwoViewNetwork
-from gdn.model.ridge import time_blocks
-from gdn.model.training import refit_messages, train_attention
+from gdn.model.network import AttentionNetwork, means
+from gdn.model.noise import Noise, changes
+from gdn.model.ridge import Ridge, Sample
+from gdn.model.training import Copies, Schedule, train
+from gdn.model.uncertainty import Uncertainty, UncertaintyState
+from gdn.signals.imputation import Imputer
+from gdn.signals.rows import Conditioned
+from gdn.windows import FOLDS, Tail, fold_of, run_lengths, thin
 
-GRAPH_ROWS, SCREEN_ROWS = 10_000, 4000
-MIN_ATTENTION_ROWS = 500  # with fewer, attention only learns the noise
-LEAST_SHARE = 0.02  # of attention that an edge starts with
-PROMISING = 0.1  # attention is trained where a product explains this share of the error
-CONFIRMED = 0.7  # and kept where it leaves no more than this share of the held-out error
+SAMPLE_ROWS, SAMPLE_CELLS = 12_000, 4_000_000
+GATE_ROWS, PROBE_ROWS = 4000, 500
+GATE = 0.1  # a sensor becomes a neighbour if its product with one explains this share of the error
+GUESSED = 0.05  # the weight of a row in which a neighbour was missing
+FORECAST_EPOCHS = 0.2  # of the peer view's: a forecast gains little from attention that moves
+
+Progress = Callable[[float], None]
 
 
 @dataclass(frozen=True)
-class AttentionPlan:
-    """How attention is trained. With `learned` off, every neighbour gets the same attention."""
+class Plan:
+    """What the settings and the signals ask of a network. Tensors have one entry a sensor."""
 
-    learned: bool
+    rules: graph.EdgeRules
+    schedule: Schedule | None  # None gives every neighbour the same attention
     heads: int
-    concat: bool
     dimensions: int
-    epochs: int
-    patience: int
     seed: int
-    rank: Tensor  # each sensor's place by name, so that the column order changes no random draw
+    is_input: Tensor  # its present may be read by a forecast
+    calendar: Tensor
+    floor: Tensor  # [sensors, 1]: the least standard deviation of an error
+    rank: Tensor  # its place by name, so that the column order changes no random draw
 
 
-def learn_linear(sample: Sample, rules: EdgeRules, is_input: Tensor) -> LinearFit:
-    """Fixed weights on the graph of the strongest partial correlations, from a few rows."""
-    sample = sample.thinned(SCREEN_ROWS)
-    return fit_linear(sample, top_sources(_strength(sample), rules), is_input)
+def learn(
+    history: Conditioned, plan: Plan, progress: Progress
+) -> tuple[AttentionNetwork, Estimates, np.ndarray]:
+    """The network, its held-out estimates of the history, and each sensor's faulty rows."""
+    features, device = Features.fit(history.trusted), plan.floor.device
+    sample = _draw(history, features, device)
+    probe, sources = sample.thinned(PROBE_ROWS).table, _graph(sample, plan)
+    copies, embedding = _train_views(sample, sources, probe, plan, progress)
+    del sample
+    peer, forecast = (each[FOLDS] for each in copies)
+    uncertainty = Uncertainty.fit((peer, forecast), features, history, probe)
+
+    mean, added = np.zeros((2, 3, *history.readings.shape), np.float32)
+    fold, state = fold_of(len(history.restart)), UncertaintyState()
+    unseen = [[each[number] for each in copies] for number in range(FOLDS)]
+    for rows, table in _tables(history, features, device, np.flatnonzero(np.diff(fold)) + 1):
+        block, views = history[rows], unseen[fold[rows.start]]
+        mean[..., rows] = means(views[PEER], views[FORECAST], table, block)
+        if (variance := uncertainty.variance(state, block, features, sources)) is not None:
+            added[..., rows] = variance
+    noise, estimates, faulty = _noise(history, mean, added, plan.floor.cpu().numpy())
+
+    share = peer.wiring.attention(probe, peer.logit).mean(dim=(2, 3)).cpu().numpy()
+    slope = peer.linearised(probe).sum(dim=-1).cpu().numpy()
+    network = AttentionNetwork(
+        features, peer, forecast, embedding, share, slope, uncertainty, noise
+    )
+    return network, estimates, faulty
 
 
-def learn_network(
-    table: Tensor,
-    sample: Sample,
-    rules: EdgeRules,
-    is_input: Tensor,
-    plan: AttentionPlan,
-    on_epoch: Callable[[float], None],
-) -> tuple[TwoViewNetwork, Tensor]:
-    """The network, and its held-out estimates of `table` as [views, sensors, time]."""
-    strength, small = _strength(sample.thinned(GRAPH_ROWS)), sample.thinned(SCREEN_ROWS)
-    linear, thin = fit_linear(small, top_sources(strength, rules), is_input), small.table
-    gains = _product_gains(linear, thin) * (rules.allowed | rules.required)
-    best, gate = gains.max(dim=-1)
-    promising = best > PROMISING
-    if not plan.learned or sample.table.shape[1] < MIN_ATTENTION_ROWS:
-        promising[:] = False
-    for view in range(len(gains)):
-        strength[promising[view], gate[view, promising[view]]] += 10
-    sources = top_sources(strength, rules)
-    if small is not sample or not torch.equal(sources.sort().values, linear.sources.sort().values):
-        linear = fit_linear(sample, sources, is_input)
+def _graph(sample: Sample, plan: Plan) -> Tensor:
+    """The strongest partial correlations, and any sensor that acts through a product."""
+    sensors, rules = len(sample.readings), plan.rules
+    now, before = (sample.table[at * sensors : (at + 1) * sensors] for at in (0, 2))
+    strength = graph.affinity(now, before) * sample.weight.mean(dim=1)  # if often missing, weaker
+    sources, some = graph.top_sources(strength, rules), sample.thinned(GATE_ROWS)
+    visible = visible_features(sources, PEER, plan.is_input, plan.calendar)[..., :BRIEF]
+    wiring = Wiring.of(sources, visible)
+    errors = Ridge.plain(some, wiring, visible).errors(some, wiring) * some.weight
+    gains = graph.product_gains(errors, some.table[:sensors], sources[:, 1 : graph.STRONGEST + 1])
+    best, gate = (gains * rules.allowed).max(dim=1)
+    strength[best > GATE, gate[best > GATE]] += 10
+    return graph.top_sources(strength, rules)
 
+
+def _train_views(
+    sample: Sample, sources: Tensor, probe: Tensor, plan: Plan, progress: Progress
+) -> tuple[list[Copies], Tensor]:
+    """The peer and forecast views, and the embedding that they share."""
+    guessed = ((sample.weight == 0)[sources] & (sources >= 0).unsqueeze(2)).any(dim=1)
+    sample = replace(sample, weight=sample.weight * torch.where(guessed, GUESSED, 1.0))
     generator = torch.Generator().manual_seed(plan.seed)
-    noise = torch.randn(len(sources), plan.dimensions, generator=generator)[plan.rank].to(
-        table.device
-    )
-    share = linear.shares(thin)
-    embedding = initial_embedding(linear.sources, share[PEER], noise)
-    layer = _starting_layer(linear, promising, share[promising], embedding, plan, generator)
-    estimates, dynamic = linear.held_out(table), promising.clone()
-    gain = linear.weight.abs() * linear.weight.abs().sum(dim=-1, keepdim=True)
-    if promising.any():
-        errors = (linear.estimates(thin) - thin[: len(sources)])[promising]
-        scale = errors.square().mean(dim=1).sqrt().clamp(min=1e-3)
-        train_attention(
-            layer,
-            embedding,
-            sample,
-            scale,
-            epochs=plan.epochs,
-            patience=plan.patience,
-            generator=generator,
-            on_epoch=on_epoch,
-        )
-        messages = refit_messages(layer, embedding, sample)
-        keep = _confirmed(layer, embedding, messages, linear, promising, sample)
-        layer, dynamic[promising] = layer.select(keep).requires_grad_(False), keep
-        if keep.any():
-            estimates[dynamic] = _held_out(layer, embedding, messages[:, keep], table)
-            share[dynamic] = layer.fold(embedding).attention(thin).mean(dim=(1, 3))
-            gain[dynamic] = _gain(layer, embedding, sample.thinned(500).table)
-    if not plan.learned:
-        share = torch.nn.functional.normalize(linear.visible.any(-1).float(), p=1, dim=-1)
-    network = TwoViewNetwork(
-        layer,
-        sources=linear.sources,
-        weight=linear.weight.contiguous(),
-        gain=gain,
-        bias=linear.terms[-1, ..., -1] * ~dynamic,
-        share=share,
-        dynamic=dynamic,
-        embedding=embedding,
-    )
-    return network, estimates
+    embedding = torch.randn(len(sources), plan.dimensions, generator=generator).to(probe.device)
+    views = []
+    for view, effort in ((PEER, 1), (FORECAST, FORECAST_EPOCHS)):
+        visible = visible_features(sources, view, plan.is_input, plan.calendar)
+        wiring = Wiring.of(sources, visible)
+        ridge = Ridge.fit(sample, wiring, visible, plan.floor)
+        moves = weighted_sum(probe, wiring.message_rows[:, :, 0, :-1], ridge.weights[:, :, FOLDS])
+        share = normalize(moves.std(dim=-1), p=1, dim=1)
+        if view == PEER:
+            embedding = graph.initial_embedding(sources, share, embedding[plan.rank])
+        views.append(Copies.start(sources, visible, ridge, share * bool(plan.schedule), plan.heads))
+        if plan.schedule:
+            schedule = replace(plan.schedule, epochs=max(1, round(effort * plan.schedule.epochs)))
+            report = progress if view == PEER else lambda _: None
+            train(views[view], embedding, sample, ridge.scale, schedule, generator, report)
+    return views, embedding
 
 
-def _strength(sample: Sample) -> Tensor:
-    strength = affinity(sample.readings[0], sample.readings[1])
-    if sample.unknown is not None:  # a sensor that is often missing makes a poor neighbour
-        strength *= 1 - sample.unknown.float().mean(dim=1)
-    return strength
+def _noise(
+    history: Conditioned, mean: np.ndarray, added: np.ndarray, floor: np.ndarray
+) -> tuple[Noise, Estimates, np.ndarray]:
+    """A rough scale finds each sensor's faults, and the rest of its rows give the final one."""
+    change, errors = changes(Tail(), mean[PEER], history.restart), history.readings - mean
+    if history.unknown is not None:
+        errors[:, history.unknown] = np.nan
+    noise = Noise.fit(errors, mean, change, floor)
+    faulty = find_faults(*noise.around(mean, change, added).errors(history)[[PEER, LEVEL]])
+    errors[:, faulty] = np.nan
+    noise = noise.rescaled(errors, mean, change)
+    del errors
+    return noise, noise.around(mean, change, added), faulty
 
 
-def _product_gains(linear: LinearFit, table: Tensor) -> Tensor:
-    """[views, target, source]; the forecast view's products are of the previous readings."""
-    readings = table[:-1].unflatten(0, (FEATURES, -1))
-    residuals = readings[0] - linear.estimates(table)
-    partners = linear.sources[:, 1 : STRONGEST + 1]
-    return torch.stack(
-        [
-            product_gains(residual, readings[view], partners)
-            for view, residual in enumerate(residuals)
-        ]
-    )
+def _tables(
+    history: Conditioned, features: Features, device: torch.device, cuts: np.ndarray
+) -> Iterator[tuple[slice, Tensor]]:
+    """The history's feature table in blocks, none of which spans one of `cuts`."""
+    (sensors, count), recent = history.readings.shape, Recent()
+    edges = np.union1d(np.r_[0 : count : block_rows(device, sensors), count], cuts).tolist()
+    for rows in map(slice, edges, edges[1:]):
+        yield rows, features.table(recent, history[rows], device)
 
 
-def _starting_layer(
-    linear: LinearFit,
-    units: Tensor,
-    share: Tensor,
-    embedding: Tensor,
-    plan: AttentionPlan,
-    generator: torch.Generator,
-) -> PairAttention:
-    """Attention near each edge's `share`, with messages that then give the linear estimate."""
-    targets, visible = units.nonzero()[:, 1], linear.visible[units]
-    layer = PairAttention(
-        targets,
-        linear.sources[targets],
-        visible,
-        dimensions=plan.dimensions,
-        heads=plan.heads,
-        concat=plan.concat,
-    ).to(targets.device)
-    with torch.no_grad():
-        # Heads need different starts to learn different things.
-        layer.query.copy_(0.05 * torch.randn(plan.heads, plan.dimensions, 1, generator=generator))
-        prior = torch.nn.functional.normalize((share + LEAST_SHARE) * visible.any(-1), p=1, dim=-1)
-        logits = (prior / LEAST_SHARE).clamp(min=0.1).log() + 3
-        keys = embedding[layer.sources]
-        wanted = logits.unsqueeze(2) - keys @ embedding[targets].unsqueeze(2)
-        overlap = keys @ keys.mT + 0.01 * torch.eye(keys.shape[1], device=keys.device)
-        layer.query[..., -1] = (keys.mT @ torch.linalg.solve(overlap, wanted)).mT
-        layer.message[..., :-1] = (linear.weight[units] / (prior + 1e-9).unsqueeze(2)).unsqueeze(1)
-        layer.message[..., -1] = linear.terms[-1][units][:, -1, None, None]
-    return layer
-
-
-def _confirmed(
-    layer: PairAttention,
-    embedding: Tensor,
-    messages: Tensor,
-    linear: LinearFit,
-    units: Tensor,
-    sample: Sample,
-) -> Tensor:
-    """Which units beat their fixed weights on the fold that neither was fitted on."""
-    rows = sample.folds[-1]
-    table = sample.table[:, rows].contiguous()
-    layer.message.copy_(messages[-2])
-    without_fold = LinearFit(linear.sources, linear.visible, linear.terms[:-1])
-    rivals = torch.stack([layer(table, embedding), without_fold.estimates(table)[units]])
-    squares, trust = (rivals - table[layer.targets]).square(), sample.trust(layer.sources)
-    moving, fixed = (squares if trust is None else squares * trust[:, rows]).sum(dim=-1)
-    return moving < CONFIRMED * fixed
-
-
-def _held_out(layer: PairAttention, embedding: Tensor, messages: Tensor, table: Tensor) -> Tensor:
-    """Estimates by messages that did not see their block. Leaves the layer with the final ones."""
-    estimates = []
-    for fold, block in time_blocks(table.shape[1]):
-        layer.message.copy_(messages[fold])
-        estimates += [
-            layer(part.contiguous(), embedding) for part in table[:, block].split(2048, 1)
-        ]
-    layer.message.copy_(messages[-1])
-    return torch.cat(estimates, dim=1)
-
-
-def _gain(layer: PairAttention, embedding: Tensor, table: Tensor) -> Tensor:
-    """The squared error that not knowing each source causes, as [units, slots, FEATURES]."""
-    folded, errors = layer.fold(embedding), []
-    slots = layer.sources.shape[1]
-    for unit in torch.arange(len(layer.sources), device=table.device).split(1):
-        # One copy of the unit for each source, which reads that source as its mean, 0.
-        rows, weights, message_rows, messages = folded.select(unit.repeat(slots + 1))
-        known = 1 - torch.eye(slots + 1, device=table.device)[:, :slots]
-        weights[..., :-1] *= known[:, None, None]
-        messages[..., :-1] *= known[:, None, :, None]
-        estimates = FoldedAttention(rows, weights, message_rows, messages).estimates(table)
-        errors.append((estimates[:-1] - estimates[-1]).square().mean(dim=1))
-    return torch.stack(errors).unsqueeze(2) * layer.visible / 2
+def _draw(history: Conditioned, features: Features, device: torch.device) -> Sample:
+    """Rows from the whole span, without those at the start of a window if all folds have others."""
+    sensors, count = history.readings.shape
+    usable, fold = run_lengths(~history.restart) >= features.short, fold_of(count)
+    rows = np.flatnonzero(usable | (np.bincount(fold, usable).min() < count / FOLDS / 4))
+    rows = thin(rows, min(SAMPLE_ROWS, max(SAMPLE_CELLS // sensors, 2000)))
+    order = np.argsort(fold[rows], kind="stable")
+    place, table = torch.from_numpy(np.argsort(order)).to(device), torch.empty(0)
+    for block, part in _tables(history, features, device, rows[:0]):
+        table = part.new_empty(len(part), len(rows)) if block.start == 0 else table
+        first, last = rows.searchsorted([block.start, block.stop])
+        inside = torch.from_numpy(rows[first:last] - block.start).to(device)
+        table[:, place[first:last]] = part[:, inside]
+    rows = rows[order]
+    readings = history.readings.take(rows, axis=1)
+    known = np.abs(readings) < Imputer.reach
+    if history.unknown is not None:
+        known &= ~history.unknown[:, rows]
+    parts = readings * known, known.astype(np.float32), fold[rows]
+    return Sample(table, *(torch.from_numpy(part).to(device) for part in parts))

@@ -1,123 +1,160 @@
-"""Training attention by gradient descent, where it may beat fixed weights."""
+"""Training a view by gradient descent: a copy without each fold and one on all rows, at once."""
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize, pad
 
-from gdn.model.attention import PairAttention
-from gdn.model.features import FEATURES, feature_rows
-from gdn.model.linear import OWN_PENALTY, Sample
-from gdn.model.ridge import FOLDS, fold_grams, solve_ridge
+from gdn.model.attention import ABSENT, View, Wiring
+from gdn.model.ridge import FREEDOM, Ridge, Sample
 
-BATCH = 256
-STEPS_PER_EPOCH = 20
-PROGRESS = 0.02  # the fall in held-out loss that counts as better
-CHECK_ROWS = 1000
-RATES = {"query": 0.05, "salience": 0.02, "embedding": 0.002, "message": 0.1}
-DECAY = 1e-3  # on messages, so that an edge matters through its attention
+BATCH, STEPS_PER_EPOCH = 128, 10
+CHECK_EPOCHS, CHECK_ROWS = 3, 2000
+LEAST_SHARE = 0.02  # of attention that an edge starts with
+LOGIT_RATE, MESSAGE_RATE, EMBEDDING_RATE = 0.05, 0.1, 0.002
+DECAY = 0.002  # the share of the way back to the start that each step goes
+GAIN = 0.002  # in held-out log likelihood a row, without which attention stays constant
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How a view is trained. Heads that are not concatenated share their messages."""
+
+    concat: bool
+    epochs: int
+    patience: int
+
+
+@dataclass(frozen=True)
+class Copies:
+    """A view's weights as [sensors, slots, copies, heads, terms]. Copy k has not seen fold k."""
+
+    sources: Tensor
+    visible: Tensor
+    logit: Tensor
+    message: Tensor
+
+    @classmethod
+    def start(
+        cls, sources: Tensor, visible: Tensor, ridge: Ridge, share: Tensor, heads: int
+    ) -> "Copies":
+        """Attention near each edge's `share`, with messages that then give `ridge`'s estimate."""
+        present = visible.any(dim=-1)
+        linked = present.any(dim=1)
+        present[:, 0] |= ~linked
+        alpha = normalize((share + LEAST_SHARE) * present, p=1, dim=1)
+        # Above 0, where the LeakyReLU changes nothing.
+        constant = torch.where(present, (alpha * len(alpha.T) / LEAST_SHARE).log() + 1, ABSENT)
+        logit = pad(constant[:, :, None, None], (sources.shape[1], 0))
+        bias = (ridge.bias * linked[:, None])[:, None, :, None].expand(-1, sources.shape[1], -1, -1)
+        message = torch.cat([ridge.weights / alpha.clamp(min=1e-9)[..., None, None], bias], dim=-1)
+        shape = -1, -1, message.shape[2], heads, -1
+        return cls(
+            sources, visible, *(w.unsqueeze(3).expand(shape).clone() for w in (logit, message))
+        )
+
+    def __getitem__(self, copy: int) -> View:
+        logit, message = (part[:, :, copy].contiguous() for part in (self.logit, self.message))
+        return View(self.sources, self.visible, logit, message)
 
 
 @torch.enable_grad()
-def train_attention(
-    layer: PairAttention,
+def train(
+    best: Copies,
     embedding: Tensor,
     sample: Sample,
     scale: Tensor,
-    *,
-    epochs: int,
-    patience: int,
+    schedule: Schedule,
     generator: torch.Generator,
-    on_epoch: Callable[[float], None],
+    progress: Callable[[float], None],
 ) -> None:
-    """Train `layer` and `embedding` in place, keeping the weights that do best on the last fold.
+    """Train `best` and `embedding` in place, under a Student-t likelihood of this `scale`.
 
-    `scale` [units] is each unit's error with fixed weights, which puts the losses on one scale.
-    An epoch with a loss that is not finite ends the training and is never kept.
+    Each sensor keeps the checkpoint at which its copies did best on the folds they have not seen.
     """
-    embedding.requires_grad_()
-    weights = {**dict(layer.named_parameters()), "embedding": embedding}
-    rates: dict[str, float | Tensor] = {
-        **RATES,
-        "message": RATES["message"] * scale.sqrt()[:, None, None, None],
-    }
-    optimiser = _Adam(list(weights.values()), [rates[name] for name in weights])
-    split, total = sample.folds[-1].start, sample.table.shape[1]
-    check = torch.arange(split, total, max(1, (total - split) // CHECK_ROWS))
-    trust = sample.trust(layer.sources)
+    wiring, (_, slots, copies, heads, _) = Wiring.of(best.sources, best.visible), best.logit.shape
+    present, device = best.visible.any(dim=-1), scale.device
+    # A sensor that is estimated closely takes smaller steps. Hidden weights take none.
+    logit_rate = (
+        pad(present, (0, 1), value=True)[:, None] * present[..., None] * scale[..., None] ** 0.25
+    )
+    message_rate = (
+        pad(best.visible, (0, 1), value=True) * present[..., None] * scale[..., None] ** 0.5
+    )
+    rates = [
+        LOGIT_RATE * logit_rate[:, :, None, None],
+        MESSAGE_RATE * message_rate[:, :, None, None],
+    ]
 
-    def loss_on(rows: Tensor) -> Tensor:
-        table = sample.table.index_select(1, rows.to(scale.device))
-        error = (layer(table, embedding) - table[layer.targets]) / scale.unsqueeze(1)
-        losses = torch.nn.functional.huber_loss(error, torch.zeros_like(error), "none", delta=2.0)
-        return (losses if trust is None else losses * trust[:, rows]).mean(dim=1).sum()
+    def affinity(vectors: Tensor) -> Tensor:
+        return pad(vectors[best.sources] @ vectors.unsqueeze(2), (slots, 0))[:, :, None, None]
 
-    best_loss, stale = math.inf, 0
-    best = [weight.detach().clone() for weight in weights.values()]
-    for epoch in range(epochs):
+    def losses(rows: Sample, logit: Tensor, message: Tensor) -> Tensor:
+        """[sensors, copies, rows]."""
+        message = message.expand(-1, -1, -1, heads, -1)
+        estimates = wiring.estimates(rows.table, logit.flatten(2, 3), message.flatten(2, 3))
+        errors = estimates.unflatten(1, (-1, heads)).mean(dim=2) - rows.readings.unsqueeze(1)
+        squares = (errors / scale.unsqueeze(1)).square()
+        return (squares / FREEDOM).log1p() * ((FREEDOM + 1) / 2 * rows.weight.unsqueeze(1))
+
+    some = sample.thinned(CHECK_ROWS)
+    checks = [some[torch.arange(fold.start, fold.stop, device=device)] for fold in some.folds()]
+
+    def held_out(logit: Tensor, message: Tensor) -> Tensor:
+        each = (losses(rows, logit[:, :, [k]], message[:, :, [k]]) for k, rows in enumerate(checks))
+        return torch.cat(list(each), dim=-1).mean(dim=(1, 2))
+
+    # Heads need different starts to learn different things.
+    jolt = rates[0] * torch.randn(heads, 1, generator=generator).to(device)
+    own_messages = best.message if schedule.concat else best.message[..., :1, :]
+    starts = [best.logit - affinity(embedding) + jolt, own_messages, embedding]
+    optimiser = _Adam(starts, [*rates, EMBEDDING_RATE])
+    lowest, stale = held_out(best.logit, best.message) - GAIN, 0
+    unseen = torch.arange(copies, device=device).unsqueeze(1)
+    for epoch in range(schedule.epochs):
         for _ in range(STEPS_PER_EPOCH):
-            loss = loss_on(torch.randint(split, (BATCH,), generator=generator))
-            optimiser.step(loss + DECAY * layer.message.square().sum())
-        with torch.no_grad():
-            held_out = float(loss_on(check))
-        on_epoch((epoch + 1) / epochs)
-        stale = 0 if held_out < best_loss * (1 - PROGRESS) else stale + 1
-        if held_out < best_loss:
-            best_loss, best = held_out, [weight.detach().clone() for weight in weights.values()]
-        if stale >= patience or not math.isfinite(held_out):
+            rows = sample[torch.randint(len(sample.fold), (BATCH,), generator=generator).to(device)]
+            logit, message, vectors = optimiser.weights
+            loss = losses(rows, logit + affinity(vectors), message) * (rows.fold != unseen)
+            optimiser.step(loss.sum(), pace=min(1, 2 * (1 - epoch / schedule.epochs)))
+        progress((epoch + 1) / schedule.epochs)
+        if (schedule.epochs - 1 - epoch) % CHECK_EPOCHS:
+            continue
+        logit, message, vectors = optimiser.averages
+        logit = logit + affinity(vectors)
+        loss = held_out(logit, message)
+        better = loss < lowest
+        if better.any():
+            lowest, stale = torch.where(better, loss, lowest), 0
+            best.logit[better], best.message[better] = logit[better], message[better]
+            embedding.copy_(vectors)
+        elif (stale := stale + CHECK_EPOCHS) >= schedule.patience:
             break
-    for weight, kept in zip(weights.values(), best, strict=True):
-        weight.requires_grad_(False).copy_(kept)
-
-
-def refit_messages(layer: PairAttention, embedding: Tensor, sample: Sample) -> Tensor:
-    """The best messages for the trained attention, as [FOLDS + 1, *layer.message.shape].
-
-    With α fixed the estimate is linear in the messages, so they have a closed form.
-    """
-    copies, slots = layer.message.shape[1:3]
-    penalty = sample.table.new_ones(copies, slots, FEATURES + 1, dtype=torch.float64)
-    penalty[:, 0] = penalty[..., -1] = OWN_PENALTY
-    solved, folded = [], layer.fold(embedding)
-    for unit in torch.arange(len(layer.targets), device=embedding.device).split(1):
-        sources, alpha = layer.sources[unit], folded.select(unit).attention(sample.table)[0]
-        alpha = alpha / copies if copies > 1 else alpha.mean(dim=0, keepdim=True)
-        usual = alpha.mean(dim=-1, keepdim=True).clamp(min=0.1 / slots)
-        features = sample.table[feature_rows(sources[0], len(embedding))]
-        design = ((alpha / usual).unsqueeze(2) * features).flatten(0, 2)
-        design = torch.cat(
-            [sample.table[layer.targets[unit]], design, sample.table[-1:]]
-        ).unsqueeze(0)
-        grams = fold_grams(design, sample.trust(sources), sample.folds)
-        active = torch.nn.functional.pad(layer.visible[unit][0], (0, 1), value=True).repeat(
-            copies, 1, 1
-        )
-        terms = solve_ridge(
-            grams,
-            grams[..., 0],
-            torch.nn.functional.pad(active.flatten(), (1, 1)).unsqueeze(0),
-            torch.nn.functional.pad(penalty.flatten(), (1, 1), value=1.0),
-        )
-        solved.append(terms[:, 0, 1:-1].reshape(FOLDS + 1, *penalty.shape) / usual)
-    return torch.stack(solved, dim=1)
 
 
 class _Adam:
-    """Adam with a rate for each weight. torch.optim takes longer to import than this to run."""
+    """Adam with a rate for each weight, decay towards the start, and a running average.
 
-    def __init__(self, weights: list[Tensor], rates: list[float | Tensor]) -> None:
-        self.weights, self.rates, self.steps = weights, rates, 0
-        self.moments = [(torch.zeros_like(weight), torch.zeros_like(weight)) for weight in weights]
+    torch.optim takes longer to import than this takes to run.
+    """
 
-    def step(self, loss: Tensor) -> None:
+    def __init__(self, starts: list[Tensor], rates: list[float | Tensor]) -> None:
+        self.starts, self.rates, self.steps = [start.clone() for start in starts], rates, 0
+        self.weights = [start.clone().requires_grad_() for start in starts]
+        self.averages = [start.clone() for start in starts]
+        self.moments = [(torch.zeros_like(start), torch.zeros_like(start)) for start in starts]
+
+    def step(self, loss: Tensor, pace: float) -> None:
         self.steps += 1
-        correction = math.sqrt(1 - 0.99**self.steps) / (1 - 0.9**self.steps)
+        correction = pace * math.sqrt(1 - 0.99**self.steps) / (1 - 0.9**self.steps)
         gradients = torch.autograd.grad(loss, self.weights)
+        parts = self.weights, gradients, self.rates, self.moments, self.starts, self.averages
         with torch.no_grad():
-            for weight, gradient, rate, (mean, square) in zip(
-                self.weights, gradients, self.rates, self.moments, strict=True
-            ):
+            for weight, gradient, rate, (mean, square), start, average in zip(*parts, strict=True):
                 mean.lerp_(gradient, 0.1)
                 square.lerp_(gradient.square(), 0.01)
-                weight -= rate * correction * mean / (square.sqrt() + 1e-6)
+                weight.addcdiv_(mean * rate, square.sqrt().add_(1e-6), value=-correction)
+                average.lerp_(weight.lerp_(start, DECAY * pace), 0.1)

@@ -1,15 +1,53 @@
 """How coarsely each sensor is rounded, judged from the rows seen so far."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from gdn.windows import State
+from gdn.windows import Tail, thin
 
 EXACT = 9  # decimals at which a reading counts as not rounded
 UNSEEN = -1  # only zeros and gaps so far, which say nothing
-PLAUSIBLE = 4  # a step wider than this many spreads is more likely a stuck sensor than rounding
 
 
-def decimals_seen(values: np.ndarray, start: np.ndarray, limit: np.ndarray) -> np.ndarray:
+@dataclass(frozen=True)
+class Rounding:
+    """The decimals that each sensor had in the history."""
+
+    decimals: np.ndarray
+    plausible: float = 4.0  # a step of more spreads is more likely a stuck sensor than rounding
+
+    @classmethod
+    def fit(cls, values: np.ndarray) -> "Rounding":
+        start, limit = (np.full(len(values), places, np.int8) for places in (UNSEEN, EXACT))
+        return cls(_decimals_seen(thin(values, 500), start, limit)[:, -1].clip(min=0))
+
+    def variance(self, shown: Tail, values: np.ndarray, spread: np.ndarray) -> np.ndarray | None:
+        """The variance, in spreads², of any rounding that the history did not have.
+
+        None once every sensor has `shown` as many decimals as it did there.
+        """
+        trained = self.decimals
+        start = np.full(len(values), UNSEEN, np.int8) if shown.rows is None else shown.rows[:, 0]
+        if (start >= trained).all():
+            return None
+        seen = _decimals_seen(values, start, trained)
+        shown.keep(seen, 1)
+        if (seen[:, 0] == seen[:, -1]).all():
+            seen = seen[:, :1]
+        step = 10.0**-seen
+        doubtful = (seen == UNSEEN) | (step > self.plausible * spread)
+        # Where a sensor's own readings cannot tell, it is rounded like the finest of the others.
+        finest = np.where(doubtful, np.inf, step).min(axis=0)
+        step = np.where(doubtful, np.where(np.isfinite(finest), finest, 0), step)
+        variance = np.maximum(step**2 - 100.0 ** -trained[:, None], 0) / 12 / spread**2
+        variance[seen >= trained[:, None]] = 0
+        if not variance.any():
+            return None
+        return np.broadcast_to(variance.astype(np.float32), values.shape)
+
+
+def _decimals_seen(values: np.ndarray, start: np.ndarray, limit: np.ndarray) -> np.ndarray:
     """The most decimals that each sensor has shown by each row, from `start` up to `limit`."""
     seen = np.repeat(start[:, None], values.shape[1], axis=1)
     for places in range(max(start.min(), UNSEEN), limit.max()):
@@ -23,27 +61,3 @@ def decimals_seen(values: np.ndarray, start: np.ndarray, limit: np.ndarray) -> n
         so_far = np.logical_or.accumulate(finer, axis=1)
         seen[open_] = np.where(so_far, places + 1, seen[open_])
     return seen
-
-
-def extra_rounding(
-    state: State, values: np.ndarray, trained: np.ndarray, spread: np.ndarray
-) -> np.ndarray | None:
-    """The variance, in spreads², of any rounding that the training data did not have.
-
-    None once every sensor has shown as many decimals as it did in training.
-    """
-    start = state.get("decimals", np.full(len(values), UNSEEN, np.int8))
-    if (start >= trained).all():
-        return None
-    seen = decimals_seen(values, start, trained)
-    state["decimals"] = seen[:, -1].copy()
-    if (seen[:, 0] == seen[:, -1]).all():
-        seen = seen[:, :1]
-    step = 10.0**-seen
-    doubtful = (seen == UNSEEN) | (step > PLAUSIBLE * spread)
-    # Where a sensor's own readings cannot tell, it is rounded like the finest of the others.
-    finest = np.where(doubtful, np.inf, step).min(axis=0)
-    step = np.where(doubtful, np.where(np.isfinite(finest), finest, 0), step)
-    variance = np.maximum(step**2 - 100.0 ** -trained[:, None], 0) / 12 / spread**2
-    variance[seen >= trained[:, None]] = 0
-    return np.broadcast_to(variance.astype(np.float32), values.shape) if variance.any() else None

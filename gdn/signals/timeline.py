@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import date
 from numbers import Real
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gdn.errors import InputError
-from gdn.signals.conditioning import Rows
+from gdn.signals.rows import Rows
 from gdn.tables.time_axis import (
     GAP_STEPS,
     describe_duration,
@@ -18,39 +19,66 @@ from gdn.tables.time_axis import (
     microseconds,
     parse_duration,
 )
-from gdn.windows import State
 
 Periods = Iterable[tuple[Any, Any]]
 RATE_SLACK = 1.5  # a step within this factor of the model's is the same step
+_DAY, _THURSDAY = 86_400_000_000, 3  # in microseconds; the weekday of 1 January 1970
 
 
-def running_rows(
-    state: State, values: np.ndarray, index: pd.Index, step: pd.Timedelta | None, off: np.ndarray
-) -> Rows:
-    """The rows that are not `off`. A long gap or a stop makes the next one start a new window."""
-    restart = np.empty(len(index), bool)
-    if not len(index):
-        return Rows(values, restart, restart)
-    restart[0], restart[1:] = state.get("was_off", True), off[:-1]
-    state["was_off"] = np.array(off[-1])
-    follows = np.ones(len(index), bool)
-    if isinstance(index, pd.DatetimeIndex):
-        if index.hasnans:
-            raise InputError(f"row {int(index.isna().argmax())} has no time")
-        times = microseconds(index)
-        pauses = np.diff(times, prepend=state.get("last_time", times[0]))
-        if pauses.min() < 0:
-            raise InputError(
-                f"time runs backwards at {index[int((pauses < 0).argmax())]}; rows must come "
-                "oldest first (gdn.read_table sorts them)"
+@dataclass
+class Clock:
+    """The time of the last row in microseconds, and whether the plant was off then."""
+
+    last_time: int | None = None
+    was_off: bool = True
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The history's time between rows, if it had times, and the time zone of its calendar."""
+
+    step: pd.Timedelta | None
+    zone: str | None = None
+    gap_steps: float = GAP_STEPS
+
+    @classmethod
+    def fit(cls, index: pd.Index) -> "Timeline":
+        zone = getattr(index, "tz", None)
+        name = getattr(zone, "key", None) or (zone and index[0].strftime("%z"))
+        if name and name[0] in "+-":
+            name = f"{name[:3]}:{name[3:5]}"
+        return cls(infer_step(index), name)
+
+    def running(self, clock: Clock, values: np.ndarray, index: pd.Index, off: np.ndarray) -> Rows:
+        """The rows that are not `off`. After a long gap or a stop, a new window starts."""
+        restart, weekday = np.empty(len(index), bool), np.full(len(index), np.nan)
+        if not len(index):
+            return Rows(values, restart, restart, weekday)
+        restart[0], restart[1:] = clock.was_off, off[:-1]
+        clock.was_off = bool(off[-1])
+        follows = np.ones(len(index), bool)
+        if isinstance(index, pd.DatetimeIndex):
+            if index.hasnans:
+                raise InputError(f"row {int(index.isna().argmax())} has no time")
+            times = microseconds(index)
+            pauses = np.diff(
+                times, prepend=times[0] if clock.last_time is None else clock.last_time
             )
-        state["last_time"] = np.array(times[-1])
-        if step is not None:
-            steps = pauses / (step.value / 1000)
-            restart |= steps > GAP_STEPS
-            follows = steps < RATE_SLACK
-    rows = Rows(values, restart, follows)
-    return rows[~off] if off.any() else rows
+            if pauses.min() < 0:
+                raise InputError(
+                    f"time runs backwards at {index[int((pauses < 0).argmax())]}; rows must come "
+                    "oldest first (gdn.read_table sorts them)"
+                )
+            clock.last_time = int(times[-1])
+            if self.step is not None:
+                steps = pauses / (self.step.value / 1000)
+                restart |= steps > self.gap_steps
+                follows = steps < RATE_SLACK
+            if index.tz is not None:
+                times = microseconds(index.tz_convert(self.zone or index.tz).tz_localize(None))
+            weekday = (times + _THURSDAY * _DAY) % (7 * _DAY) / _DAY
+        rows = Rows(values, restart, follows, weekday)
+        return rows[~off] if off.any() else rows
 
 
 def check_rate(index: pd.Index, step: pd.Timedelta | None) -> None:

@@ -1,11 +1,10 @@
 """The container of models and stream states: safetensors, with JSON in its header."""
 
-import dataclasses
 import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar, get_type_hints
+from typing import Any
 
 import numpy as np
 import safetensors
@@ -14,9 +13,8 @@ import safetensors.numpy
 from gdn import __version__
 from gdn.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Arrays = dict[str, np.ndarray]
-Record = TypeVar("Record")
 
 
 def pack(kind: str, facts: dict[str, Any], arrays: Arrays) -> bytes:
@@ -33,8 +31,8 @@ def pack(kind: str, facts: dict[str, Any], arrays: Arrays) -> bytes:
 
 
 @contextmanager
-def unpacking(kind: str, data: bytes, name: str) -> Iterator[tuple[dict[str, Any], Arrays]]:
-    """Yield the facts and arrays of `data`; what cannot be built from them is an InputError."""
+def unpacking(kind: str, data: bytes, name: str) -> Iterator[tuple[int, dict[str, Any], Arrays]]:
+    """Yield the format, facts and arrays; what cannot be built from them is an InputError."""
     try:
         length = int.from_bytes(data[:8], "little")
         header = json.loads(json.loads(data[8 : 8 + length])["__metadata__"]["gdn"])
@@ -48,7 +46,7 @@ def unpacking(kind: str, data: bytes, name: str) -> Iterator[tuple[dict[str, Any
         arrays = safetensors.numpy.load(data)
         if header["checksum"] != checksum(header["facts"], arrays):
             raise InputError(f"{name} is damaged: its contents do not match its checksum")
-        yield header["facts"], arrays
+        yield header["format"], header["facts"], arrays
     except InputError:
         raise
     except (safetensors.SafetensorError, ValueError, LookupError, TypeError, RuntimeError) as error:
@@ -62,24 +60,6 @@ def checksum(facts: dict[str, Any], arrays: Arrays) -> str:
         digest.update(f"{name} {array.dtype} {array.shape}".encode())
         digest.update(array.tobytes())
     return digest.hexdigest()
-
-
-def flatten(prefix: str, record: Any) -> Arrays:
-    """The fields of a dataclass of arrays and numbers, under dotted names."""
-    if not dataclasses.is_dataclass(record):
-        return {prefix: np.asarray(record)}
-    arrays: Arrays = {}
-    for field in dataclasses.fields(record):
-        arrays |= flatten(f"{prefix}.{field.name}", getattr(record, field.name))
-    return arrays
-
-
-def rebuild(prefix: str, kind: type[Record], arrays: Arrays) -> Record:
-    """The inverse of `flatten`."""
-    if not dataclasses.is_dataclass(kind):
-        return arrays[prefix] if kind is np.ndarray else arrays[prefix].tolist()  # type: ignore[return-value]
-    fields = get_type_hints(kind).items()
-    return kind(**{name: rebuild(f"{prefix}.{name}", hint, arrays) for name, hint in fields})
 
 
 def under(prefix: str, arrays: Arrays) -> Arrays:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from gdn.scoring.calibration import DEFAULT_BUDGET, ENOUGH_PERIODS
 from gdn.tables.labels import is_label
 from gdn.tables.raw import counted, listing
 from gdn.tables.time_axis import GAP_STEPS, describe_duration, describe_span, infer_step
 
+DEFAULT_BUDGET = 4000  # rows between false alarms
+ENOUGH_PERIODS = 10  # with fewer budget periods of history, the threshold is an extrapolation
 FEWEST_ROWS = 50
 COMFORTABLE_ROWS = 300
 FROZEN_ROWS = 20

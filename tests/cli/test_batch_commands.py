@@ -35,7 +35,7 @@ def test_fit_takes_several_files_and_says_what_it_used(gdn, history):
     status, said = gdn("fit a.csv b.parquet --out m.gdn --input s2 --exclude 2024-01-02 2024-01-02")
     assert status == 0 and "Used 8 sensors" in said and "label (a label)" in said
     detector = Detector.load("m.gdn")
-    assert detector.inputs == ["s2"] and detector.model_.calibration.rows == 5000 - 1440
+    assert detector.inputs == ["s2"] and detector.model_.scorer.calibration.rows == 5000 - 1440
 
 
 def test_fit_joins_a_file_for_each_sensor(gdn, history):

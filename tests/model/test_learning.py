@@ -52,9 +52,10 @@ def test_uniform_weights_miss_a_mixer_on_the_wrong_source(switching):
     assert np.allclose(uniform.attention(test[:5])["attention"], 1 / 7)
 
 
-def test_fixed_weights_are_recorded_where_they_serve(fitted):
+def test_attention_stays_constant_where_it_gains_nothing(fitted, today):
     assert (fitted.sensor_info_["attention"] == "fixed").all()
-    assert "Fixed weights serve all sensors as well or better." in fitted.notes_
+    assert "It is constant for all sensors, as held-out rows show no gain." in fitted.notes_
+    assert fitted.attention(today).groupby(["source", "target"])["attention"].std().max() < 1e-6
 
 
 def test_attention_moves_at_the_sample_plants_switch_over():
@@ -79,23 +80,27 @@ def test_removing_the_strongest_edge_hurts_more_than_the_weakest(switching, targ
 
 
 def test_a_loss_that_is_not_finite_falls_back_to_fixed_weights(monkeypatch):
-    monkeypatch.setitem(training.RATES, "query", float("nan"))
+    monkeypatch.setattr(training, "LOGIT_RATE", float("nan"))
     history = mixers(3000)[0]
     assert np.isfinite(Detector().fit(history).decision_function(history)).all()
 
 
-def test_ridge_equals_scikit_learn_on_each_fold(monkeypatch):
-    monkeypatch.setattr(ridge, "PENALTIES", (0.1,))
+def test_ridge_equals_scikit_learn_on_each_fold():
     random = np.random.default_rng(0)
     x = random.normal(size=(100, 3))
     y = x @ [1, -2, 0.5] + 3 + random.normal(size=100)
-    folds = [slice(start, start + 20) for start in range(0, 100, 20)]
-    grams = ridge.fold_grams(torch.tensor(np.c_[y, x, np.ones(100)].T)[None], None, folds)
-    active, penalty = torch.tensor([[False, *[True] * 4]]), torch.tensor([1.0, 1, 1, 1, 0])
-    weights = ridge.solve_ridge(grams, grams[..., 0], active, penalty)[:, 0]
-    for fold, held_out in enumerate([*folds, slice(0, 0)]):
-        plain = Ridge(alpha=11).fit(np.delete(x, held_out, 0), np.delete(y, held_out))
-        np.testing.assert_allclose(weights[fold], [0, *plain.coef_, plain.intercept_], atol=1e-4)
+    design, target = (torch.tensor(a).view(1, 4, 25, -1) for a in (np.c_[x, np.ones(100)], y))
+    active, penalty = torch.ones(1, 4, dtype=torch.bool), torch.tensor([[0.1, 0.1, 0.1, 0]])
+    weights = ridge.cross_validated(design.mT @ design, design.mT @ target, active, penalty)[0]
+    for fold in range(5):
+        kept = np.arange(100) // 25 != fold
+        plain = Ridge(alpha=20).fit(x[kept], y[kept])
+        np.testing.assert_allclose(weights[fold], [*plain.coef_, plain.intercept_], atol=1e-3)
+
+
+def test_training_moves_the_embeddings(switching):
+    untrained = Detector(weights="uniform").fit(mixers(6000)[0])
+    assert (switching.embeddings_ - untrained.embeddings_).abs().loc["mixer0"].max() > 0.01
 
 
 @pytest.mark.parametrize("network", ["default", "paper"])

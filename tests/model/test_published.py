@@ -4,7 +4,7 @@ import torch
 
 from gdn import InputError
 from gdn.model.published.conv import PaperConv
-from gdn.model.published.network import ReferenceNetwork, train_reference
+from gdn.model.published.module import GDN, train_gdn
 
 LAYERS = ["paper", "gat", "gatv2", "gcn"]
 
@@ -14,7 +14,7 @@ def random(*shape):
 
 
 def small(layer="paper", **options):
-    return ReferenceNetwork(6, layer=layer, **{"dimensions": 8, "neighbours": 2} | options).eval()
+    return GDN(6, layer=layer, **{"dimensions": 8, "neighbours": 2} | options).eval()
 
 
 def waves(rows=400):
@@ -23,7 +23,7 @@ def waves(rows=400):
 
 def train(network, series, seed=0, epochs=2, patience=None):
     losses = []
-    train_reference(
+    train_gdn(
         network,
         series,
         torch.arange(5, 300),
@@ -66,7 +66,7 @@ def test_the_layer_equals_the_papers_equations_in_plain_loops(concat):
 
 
 def test_the_graph_holds_each_sensor_then_its_nearest_embeddings():
-    network = ReferenceNetwork(4, layer="paper", dimensions=2, neighbours=2)
+    network = GDN(4, layer="paper", dimensions=2, neighbours=2)
     network.embedding.data = torch.tensor([[1.0, 0], [0, 9], [5, 1], [-1, 0.1]])
     assert network.graph().tolist() == [[0, 2, 1], [1, 2, 3], [2, 0, 1], [3, 1, 2]]
 

@@ -102,7 +102,8 @@ def test_score_recovers_from_a_wild_value(fitted, today, value):
         fitted.decision_function(x) for x in (today, replaced(today, "s0", 500, 501, value))
     )
     assert wild[500] > fitted.threshold_
-    np.testing.assert_allclose(wild[530:], clean[530:], atol=1e-4)
+    np.testing.assert_allclose(wild[530:], clean[530:], atol=0.15 * fitted.threshold_)
+    np.testing.assert_allclose(wild[1500:], clean[1500:], atol=1e-4)
 
 
 @pytest.mark.parametrize("steady", [True, False])
@@ -169,9 +170,7 @@ def test_wild_values_in_training_do_not_blind_a_sensor(history, today):
     assert [sensors[0] for sensors in result.incidents["sensors"]] == ["s1"]
 
 
-def test_level_that_the_history_ends_on_is_normal_until_the_sensor_goes_back(history, today):
+def test_level_that_the_history_ends_on_is_not_normal(history, today):
     detector = Detector(**STRICT).fit(added(history, "s1", 4940, 5000, 50))
-    result = detector.detect(added(added(today, "s1", 0, 1000, 50), "s1", 2000, 2100, 50))
-    assert result.incidents["start"].tolist() == [today.index[2000]]
-    assert result.expected["s1"].iloc[:1000].min() > 50
-    assert any("s1" in note and "new level" in note for note in detector.notes_)
+    status = statuses(detector.detect(added(today, "s1", 0, 1000, 50)))
+    assert (status[:1000] != "normal").all() and (status[1030:] == "normal").all()

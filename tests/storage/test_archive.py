@@ -22,12 +22,12 @@ def test_saved_model_scores_the_same_and_keeps_its_keywords(tmp_path):
     pd.testing.assert_frame_equal(loaded.graph_, detector.graph_)
     assert (loaded.fingerprint_, loaded.inputs) == (detector.fingerprint_, ["s2"])
     with safetensors.safe_open(tmp_path / "plant.gdn", "numpy") as file:
-        assert '"format": 1' in file.metadata()["gdn"]
+        assert '"format": 2' in file.metadata()["gdn"]
 
 
 def test_newer_format_says_to_upgrade(fitted, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(archive, "FORMAT_VERSION", 2)
+        patch.setattr(archive, "FORMAT_VERSION", 3)
         newer = fitted.to_bytes()
     with pytest.raises(InputError, match=r"newer gdn.*upgrade"):
         Detector.from_bytes(newer)

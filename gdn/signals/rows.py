@@ -1,0 +1,41 @@
+"""Blocks of rows before and after conditioning. Arrays are [sensors, rows] or [rows]."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Raw readings, and how their rows follow each other."""
+
+    values: np.ndarray
+    restart: np.ndarray  # the row starts a new window
+    follows: np.ndarray  # it comes one step after the row before
+    weekday: np.ndarray  # days since Monday 00:00 on the plant's clock; NaN without times
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Rows":
+        return Rows(
+            self.values[:, rows], self.restart[rows], self.follows[rows], self.weekday[rows]
+        )
+
+
+@dataclass(frozen=True)
+class Conditioned:
+    """A block ready for a network. Each optional array is None where it would be all zero."""
+
+    readings: np.ndarray  # standardised and filled
+    trusted: np.ndarray  # the same, with stand-ins for readings that the others contradict
+    restart: np.ndarray
+    unknown: np.ndarray | None  # missing or frozen, and so filled
+    frozen: np.ndarray | None
+    variance: np.ndarray | None  # of `readings`, from a fill or coarser rounding
+    trusted_variance: np.ndarray | None
+    profile: np.ndarray | None  # what the calendar expects
+    untimed: np.ndarray | None  # [sensors]: the variance of a profile that no time tells
+    bases: dict[int, np.ndarray]  # what was taken off a sensor: a counter's last total
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Conditioned":
+        arrays = {k: v[..., rows] for k, v in vars(self).items() if np.ndim(v) and k != "untimed"}
+        bases = {sensor: base[rows] for sensor, base in self.bases.items()}
+        return Conditioned(**{**vars(self), **arrays, "bases": bases})
