@@ -55,6 +55,9 @@ def show(visit: Visit) -> None:
     if visit.live:
         monitor.feedback(visit, incident)
     suspects = [name for name in incident["sensors"] if name in visit.info.index]
+    if incident["sensors"] and not suspects:
+        parts.notice("Its sensors are not in the present model.", "An earlier model found it.")
+        return
     if not suspects:
         parts.notice("No sensor is involved.", "Check the feed and the monitor's connection to it.")
         return

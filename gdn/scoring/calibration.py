@@ -25,7 +25,7 @@ class Calibration:
     anchor: int = 20  # the tail is extended from this many of the highest peaks
     routine: int = 9  # a height that so many peaks reach is normal, however the tail runs
     least: float = 0.002  # between the median and a threshold
-    release: float = 0.5  # the share of that height under which an alarm ends
+    release: float = 0.51  # the share of that height under which an alarm ends
     drift_release: float = 0.3
 
     @classmethod

@@ -26,7 +26,7 @@ class Channels:
     """The windows over which errors add up. Each lets go soon after its error does."""
 
     block_rows: int = 64
-    baseline_blocks: int = 11  # the peer error's baseline is the median of so many block means
+    baseline_blocks: int = 13  # the peer error's baseline is the median of so many block means
     offset_blocks: int = 3  # and an offset counts as lasting if it holds in most of these
     largest: float = 60.0  # a peer or forecast error beyond this is no more telling
     rows: int = 16

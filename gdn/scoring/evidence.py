@@ -16,13 +16,13 @@ from gdn.signals.rows import Conditioned
 from gdn.windows import Blocks, quantiles
 
 # One entry for each channel.
-UNUSUAL_WEIGHTS = np.array([0.42, 0.42, 0.11, 0.042, 0.011])
-RECORD_WEIGHTS = np.array([2.99, 1.67, 0.0, 0.15, 0.033])
+UNUSUAL_WEIGHTS = np.array([0.41, 0.36, 0.15, 0.06, 0.018])
+RECORD_WEIGHTS = np.array([4.13, 2.02, 0.0, 0.12, 0.012])
 # The unusual part is scaled by SCALE / (its own alarm height in the history + EASE) ** POWER.
-SCALE, EASE, POWER = 0.64, 1.44, 0.52
-LONE_MARGIN = 0.23  # before that scaling
+SCALE, EASE, POWER = 0.86, 2.37, 0.49
+LONE_MARGIN = 0.3  # before that scaling
 # The threshold's margin with 1,000 rows of history: fixed, and in medians of the unusual part.
-MARGIN, MARGIN_MEDIANS = 0.74, 0.3
+MARGIN, MARGIN_MEDIANS = 0.84, 0.3
 
 
 @dataclass
@@ -45,20 +45,20 @@ class EvidenceScorer:
     plant_median: float  # of the plant's unusual part in the history
     plant_peak: float  # the median of its highest value in each block
     lone_margin: float = LONE_MARGIN  # in the plant's part, one sensor counts for at most this
-    lone: float = 0.95  # plus so many times the next one
+    lone: float = 0.74  # plus so many times the next one
     channels: Channels = field(default_factory=Channels)
     settling: Settling = field(default_factory=Settling)
-    most_unusual: float = 5.43
-    leak: float = 0.02  # the slope just below the usual energy, which ranks the calm rows too
+    most_unusual: float = 4.14
+    leak: float = 0.013  # the slope just below the usual energy, which ranks the calm rows too
     leak_width: float = 1.5
-    knee: float = 2.21  # the record part grows only as a logarithm beyond this
+    knee: float = 3.5  # the record part grows only as a logarithm beyond this
     record_settles: float = 1.1  # times its recent peaks
     unusual_settles: float = 1.48  # times how far its recent peaks lie above those of the history
-    plant_settles: float = 1.47
+    plant_settles: float = 1.62
     record_drift: float = 0.8  # the weights of what has settled, and of offsets, in the drift
-    unusual_drift: float = 2.13
+    unusual_drift: float = 1.75
     offset_drift: float = 4.0
-    drift_weight: float = 0.044  # of the sensors' drift in the score
+    drift_weight: float = 0.062  # of the sensors' drift in the score
 
     @classmethod
     def fit(

@@ -10,17 +10,17 @@ from gdn.windows import quantiles, thin
 
 # One entry for each channel, in log energy.
 LEAST = np.log([0.5, 0.5, 0.5, 0.1, 0.03])  # of the 90th percentile
-USUAL_MARGIN = np.array([0.38, 0.69, 1.08, 0.26, -1.39])  # above that percentile
-RECORD_MARGIN = np.array([3.82, 1.13, 0.0, 1.21, 3.09])
-RECORD_TAILS = np.array([0.52, 0.96, 0.0, 0.52, 0.52])  # distances from there to the 99.5th
+USUAL_MARGIN = np.array([0.45, 0.66, 1.07, 0.025, -0.98])  # above that percentile
+RECORD_MARGIN = np.array([4.09, 1.24, 0.0, 0.57, 2.68])
+RECORD_TAILS = np.array([0.49, 0.88, 0.0, 0.49, 0.49])  # distances from there to the 99.5th
 
 # A record also clears the peaks that recur: this many, or one in so many rows.
 RECURRING, RECURRING_ROWS = 5, 2000
-RECURRING_MARGIN = 0.49
+RECURRING_MARGIN = 0.17
 OFFSET_TIMES = np.array([6.0, 16.0])  # the 95th percentile of block means, for peer and level
 LEAST_OFFSET = 2.1
 WANDER_PARTS, OFFSET_WANDER = 5, 10_000
-WANDER, WANDER_POWER = 148, 2.9
+WANDER, WANDER_POWER = 120, 3.21
 STATISTIC_ROWS = 12_000
 
 

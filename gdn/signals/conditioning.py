@@ -17,7 +17,7 @@ WILD = 10  # readings this many 5-to-95% ranges outside that range do not set th
 LIMIT = 1e5  # standardised readings are clipped here, far beyond any real departure
 STATES = 3
 # No estimate is trusted to less than this share of the sensor's spread, or this many of its steps.
-FLOOR, FLOOR_STEPS = 0.006, 1.7
+FLOOR, FLOOR_STEPS = 0.004, 1.7
 
 
 @dataclass

@@ -62,7 +62,8 @@ def test_sensitivity_changes_the_alarms_but_not_the_scores(site):
     keen = plant.result().with_sensitivity(false_alarm_every="6 h")
     assert url(app, "every") == "6 h"
     assert tiles(app)["Incidents in range"] == str(len(keen.incidents))
-    assert len(keen.incidents) > len(plant.result().incidents)
+    alarms = [(each.scores["status"] == "alarm").sum() for each in (keen, plant.result())]
+    assert alarms[0] > alarms[1]
     assert trace(figures(app)[0], "Score") == score
     assert site.detector.false_alarm_every == "90d"  # other visitors are not affected
 

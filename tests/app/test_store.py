@@ -93,9 +93,12 @@ def test_history_from_an_earlier_model_with_other_sensors_still_shows(path):
     watch_once(path, later, FrameSource([recent.iloc[300:]]), switch_model=True)
     source = StoreSource(path)
     first = source.incidents().query("start <= @recent.index[220] <= end")["id"].item()
-    for page in ("overview", "incident", "graph", "sensors"):
-        app = open_page(source, page, incident=first)
-        assert pages.figures(app), page
+    for page in ("overview", "graph", "sensors"):
+        assert pages.figures(open_page(source, page, incident=first)), page
+    shown = "".join(
+        part.proto.body for part in open_page(source, "incident", incident=first).get("html")
+    )
+    assert "Its sensors are not in the present model." in shown
     assert outputs.report_file(Visit(source, {})).count('<h2 id="incident-') == len(
         source.incidents()
     )
