@@ -79,10 +79,12 @@ class Blocks:
             figures[..., 0] = reduce(figures[..., 0], self.partial)
         if self.done is None:
             self.done = np.zeros((*series.shape[:-1], memory), np.float32)
-        known = np.concatenate([self.done, figures], axis=-1, dtype=np.float32)
         whole, self.rows = divmod(self.rows + length, size)
-        self.done, self.partial = known[..., whole : whole + memory].copy(), figures[..., -1]
-        before = known[..., np.add.outer(np.arange(len(starts)), np.arange(memory))]
+        self.partial, before = figures[..., -1], self.done[..., None, :]
+        if whole:
+            known = np.concatenate([self.done, figures], axis=-1, dtype=np.float32)
+            self.done = known[..., whole : whole + memory].copy()
+            before = known[..., np.add.outer(np.arange(len(starts)), np.arange(memory))]
         medians = [np.sort(before[..., -count:])[..., count // 2] for count in counts]
         return medians, np.subtract([*starts[1:], length], starts)
 

@@ -74,7 +74,7 @@ def learn(
     for rows, table in _tables(history, features, device, np.flatnonzero(np.diff(fold)) + 1):
         block, views = history[rows], unseen[fold[rows.start]]
         mean[..., rows] = means(views[PEER], views[FORECAST], table, block)
-        if (variance := uncertainty.variance(state, block, features, sources)) is not None:
+        if (variance := uncertainty.variance(state, block, features)) is not None:
             added[..., rows] = variance
     noise, estimates, faulty = _noise(history, mean, added, plan.floor.cpu().numpy())
 

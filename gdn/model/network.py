@@ -62,9 +62,7 @@ class AttentionNetwork:
     def step(self, state: NetworkState, block: Conditioned) -> Estimates:
         table = self.features.table(state.readings, block, self.device)
         mean = means(self.peer, self.forecast, table, block)
-        added = self.uncertainty.variance(
-            state.uncertainty, block, self.features, self.peer.sources
-        )
+        added = self.uncertainty.variance(state.uncertainty, block, self.features)
         return self.noise.around(mean, changes(state.estimate, mean[PEER], block.restart), added)
 
     def edges(

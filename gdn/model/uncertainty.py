@@ -25,6 +25,7 @@ class UncertaintyState:
 class Uncertainty:
     """Passes the variance of readings on to the estimates that read them."""
 
+    rows: Tensor  # [sensors, slots × 2]: where each source's variance is in the table
     gain: Tensor  # [2, sensors, slots, 2]: an estimate's variance for a source's, now and of late
     startup: np.ndarray  # [2, sensors, age]: what the lack of a past adds in a young window
     novelty: float = 0.2  # a reading's standard deviation for each spread beyond the history
@@ -36,10 +37,11 @@ class Uncertainty:
     ) -> "Uncertainty":
         """Measures how `views` respond, on the history and on a `probe` table of its rows."""
         gain = torch.stack([_gain(view, probe) for view in views])
-        return cls(CAUTION * gain, CAUTION * _startup(views, features, history))
+        rows = feature_rows(views[0].sources, 2).flatten(1)
+        return cls(rows, CAUTION * gain, CAUTION * _startup(views, features, history))
 
     def variance(
-        self, state: UncertaintyState, block: Conditioned, features: Features, sources: Tensor
+        self, state: UncertaintyState, block: Conditioned, features: Features
     ) -> np.ndarray | None:
         """What to add to the variance of each view's error, [views, sensors, rows], if anything."""
         shape, trusted = block.readings.shape, block.trusted
@@ -57,10 +59,9 @@ class Uncertainty:
             recent = np.empty((BRIEF, *nodes.shape), np.float32)
             look_back(state.variances, nodes, block.restart, (features.short,), recent)
             recent[1] = recent[1:].max(axis=0)
-            table = torch.from_numpy(recent[:2]).flatten(0, 1).to(sources.device)
-            rows, gain = feature_rows(sources, 2).flatten(1), self.gain.flatten(2)
+            table = torch.from_numpy(recent[:2]).flatten(0, 1).to(self.rows.device)
             added = np.multiply(own, self.own, out=np.empty((3, *shape), np.float32))
-            added[:2] += weighted_sum(table, rows, gain).cpu().numpy()
+            added[:2] += weighted_sum(table, self.rows, self.gain.flatten(2)).cpu().numpy()
             if not state.variances.rows.any():
                 state.variances = Tail()
         if state.age < self.startup.shape[-1] or block.restart.any():

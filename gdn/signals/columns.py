@@ -98,7 +98,9 @@ class Columns:
         attrs, frame = frame.attrs, pd.DataFrame(frame)
         if not frame.columns.equals(self.index):
             frame = self._matched(frame, notes)
-        if self.states or any(kind.kind not in "biuf" for kind in frame.dtypes.to_numpy()):
+        # For a stream's one row, its values tell the type sooner than `dtypes` does.
+        kinds = [frame.to_numpy().dtype] if len(frame) == 1 else frame.dtypes.to_numpy()
+        if self.states or any(kind.kind not in "biuf" for kind in kinds):
             encoded = [self._encode(str(name), column, notes) for name, column in frame.items()]
             frame = pd.DataFrame(np.array(encoded).T, frame.index, self.index, copy=False)
         given = attrs.get("units", {})

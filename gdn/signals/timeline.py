@@ -61,9 +61,8 @@ class Timeline:
             if index.hasnans:
                 raise InputError(f"row {int(index.isna().argmax())} has no time")
             times = microseconds(index)
-            pauses = np.diff(
-                times, prepend=times[0] if clock.last_time is None else clock.last_time
-            )
+            before = times[0] if clock.last_time is None else clock.last_time
+            pauses = times - np.concatenate([[before], times[:-1]])
             if pauses.min() < 0:
                 raise InputError(
                     f"time runs backwards at {index[int((pauses < 0).argmax())]}; rows must come "

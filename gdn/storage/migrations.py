@@ -14,7 +14,7 @@ from gdn.explain.incidents import TrackerState
 from gdn.fitted import Model, ScoringState
 from gdn.model.attention import ABSENT, View
 from gdn.model.estimates import Estimates
-from gdn.model.features import BRIEF, FORECAST, LEVEL, PEER, RAMPS, WIDTHS, Features
+from gdn.model.features import BRIEF, FORECAST, LEVEL, PEER, RAMPS, WIDTHS, Features, feature_rows
 from gdn.model.network import AttentionNetwork, NetworkState
 from gdn.model.noise import DEGREE, Noise
 from gdn.model.uncertainty import Uncertainty
@@ -96,6 +96,7 @@ def _network(old: Arrays) -> AttentionNetwork:
     one = np.ones_like(centre[0])
     knots = np.linspace(-Features.limit * one, Features.limit * one, RAMPS + 1, dtype=np.float32)
     gain = np.add.reduceat(weights["gain"], [0, 1], axis=-1)
+    rows = feature_rows(torch.tensor(weights["sources"]), 2).flatten(1)
     flat = np.zeros((DEGREE + 1, 2, *one.shape), np.float32)
     return AttentionNetwork(
         features=Features(knots, knots[::RAMPS]),
@@ -104,7 +105,7 @@ def _network(old: Arrays) -> AttentionNetwork:
         embedding=torch.tensor(weights["embedding"]),
         share=weights["share"][PEER],
         slope=weights["weight"][PEER].sum(axis=-1),
-        uncertainty=Uncertainty(torch.tensor(gain), old["startup"], novelty=0.0),
+        uncertainty=Uncertainty(rows, torch.tensor(gain), old["startup"], novelty=0.0),
         noise=Noise(centre, scale, 0 * one, flat[0], flat[0] + 1, flat, 0 * one, one),
     )
 

@@ -25,7 +25,7 @@ NAMES = {
     "AttentionNetwork": "features peer forecast embedding share slope uncertainty noise",
     "Features": "knots long_range short long limit",
     "View": "sources visible logit message",
-    "Uncertainty": "gain startup novelty own",
+    "Uncertainty": "rows gain startup novelty own",
     "Noise": "centre scale floor low high curve motion change_scale",
     "EvidenceScorer": "yardsticks unusual_weight record_weight calibration sensor_peaks "
     "plant_median plant_peak lone_margin lone plant_settles "
