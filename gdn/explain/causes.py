@@ -108,7 +108,7 @@ class Causes:
         blame = self.blame(evidence)
         order = np.argsort(-blame, kind="stable")[:MOST_SUSPECTS]
         top = int(order[0])
-        suspects = [int(sensor) for sensor in order if blame[sensor] > 0.25 * blame[top]] or [top]
+        suspects = [int(sensor) for sensor in order if blame[sensor] > 0.1 * blame[top]] or [top]
         rows, _, total, squares, fourths, _, frozen = evidence[: FROZEN + 1, top]
         explained = self._explained(evidence, top)
         if frozen:

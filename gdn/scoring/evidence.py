@@ -83,11 +83,13 @@ class EvidenceScorer:
         scale = SCALE / (Calibration.fit(plant).height + EASE) ** POWER
         plant, starts = scale * plant, np.arange(0, len(plant), channels.block_rows)
         median, score = float(np.median(plant)), plant + scorer._damped(np.concatenate(records))
+        # A graph chosen among many sensors on few rows flatters even the held-out errors.
+        margin = (MARGIN + MARGIN_MEDIANS * median) * max(1, 2 * len(normal) / len(restart))
         return replace(
             scorer,
             yardsticks=yardsticks.widened(z),
             unusual_weight=scorer.unusual_weight * np.float32(scale),
-            calibration=Calibration.fit(score, MARGIN + MARGIN_MEDIANS * median),
+            calibration=Calibration.fit(score, margin),
             sensor_peaks=scale * quantiles(np.maximum.reduceat(parts, starts, axis=1), [0.9])[0],
             plant_median=median,
             plant_peak=float(np.median(np.maximum.reduceat(plant, starts))),
