@@ -72,6 +72,7 @@ def test_nothing_is_lost_while_the_broker_or_the_monitor_is_down(broker, path, c
         wait_for(lambda: "subscribed" in caplog.text)
         broker.publish([("plant/all", b"\xff{"), ("plant/x", "[]"), *objects(FRAME[:50])])
         wait_for(lambda: found.status().rows == 50)
+        assert found.status().skipped["malformed"] == 2
         broker.stop()
         broker.start()
         broker.publish(objects(FRAME[50:100]))
@@ -84,7 +85,6 @@ def test_nothing_is_lost_while_the_broker_or_the_monitor_is_down(broker, path, c
     with running(MqttSource(broker.address), path):
         wait_for(lambda: found.status().rows == 160)
     assert_as_batch(path, FRAME)
-    assert found.status().skipped["malformed"] == 2
 
 
 def test_a_burst_longer_than_the_brokers_queue(broker, path, caplog):
