@@ -44,6 +44,8 @@ class Assembly:
         self._options = options
         self._cells = Cells()
         self._notes = Notes(name, self._cells.invalid)
+        self._runs: dict[int, str] = {}  # the first row of each file without times
+        self._numbered = 0
         self._glances = self._work_out(files)
         self._name_after_files()
         self._cells.invalid.clear()
@@ -150,9 +152,14 @@ class Assembly:
         self._notes.events["named"] += 1
 
     def _frames(self, layout: Layout, streaming: bool) -> Iterator[pd.DataFrame]:
+        first = self._numbered
         with naming(layout.file.name):
             for block in layout.file.blocks() if streaming else layout.all_rows():
-                yield from filter(len, layout.frames(block))
+                for frame in filter(len, layout.frames(block)):
+                    if not isinstance(frame.index, pd.DatetimeIndex):
+                        self._runs[first] = layout.file.name
+                        self._numbered += len(frame)
+                    yield frame
 
     def _tidy_frames(self, layout: Layout) -> list[pd.DataFrame]:
         parts = defaultdict(list)
@@ -173,6 +180,9 @@ class Assembly:
             "notes": self._notes.after(block, self._layouts(), invalid),
             "progress": sum(file.done * file.size for file in files) / size if size else 1.0,
         }
+        if self._runs and len(files) > 1:  # all so far, as a block may begin within a file
+            last = block.index[-1]
+            block.attrs["runs"] = {row: name for row, name in self._runs.items() if row <= last}
         return block
 
 

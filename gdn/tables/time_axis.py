@@ -72,6 +72,10 @@ def regularity(index: pd.Index) -> float:
 
 def parse_duration(text: str | timedelta | np.timedelta64) -> pd.Timedelta:
     """A positive duration from words such as "30d", "1w", "5min" or "1h 30min"."""
+    if unclear := re.search(r"([\d.]+)\s*M(?![A-Za-z])", str(text)):
+        raise InputError(
+            f"{text!r} is ambiguous; write {unclear[1]}min for minutes or {unclear[1]}mo for months"
+        )
     try:
         if isinstance(text, timedelta | np.timedelta64):
             duration = pd.Timedelta(text)

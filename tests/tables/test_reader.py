@@ -1,5 +1,7 @@
 """Blocks and samples give the rows of the whole table."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,3 +89,23 @@ def test_a_sample_is_contiguous_pieces_over_the_span(rows):
     assert np.all(np.diff(starts) >= len(pieces[0]))
     assert len(pieces) == 1 or starts[-1] + len(pieces[0]) > 0.7 * len(PLANT)
     assert "3,000 rows" in notes(pieces[0])
+
+
+@pytest.mark.parametrize("form", ["list", "folder", "zip"])
+def test_files_without_times_are_marked_as_runs(tmp_path, form):
+    (folder := tmp_path / "runs").mkdir()
+    paths = [folder / f"{name}.csv" for name in "abc"]
+    for path, rows in zip(paths, (PLANT[:700], PLANT[700:710], PLANT[710:]), strict=True):
+        rows.to_csv(path, index=False)
+    source = {"list": paths, "folder": folder, "zip": shutil.make_archive(folder, "zip", folder)}
+    runs = read_table(source[form]).attrs["runs"]
+    assert {row: name[-5:] for row, name in runs.items()} == {
+        0: "a.csv",
+        700: "b.csv",
+        710: "c.csv",
+    }
+    blocks = list(read_blocks(source[form]))
+    assert len(blocks) > 3 or form == "zip"
+    for block in blocks:
+        assert block.attrs["runs"] == {row: runs[row] for row in runs if row <= block.index[-1]}
+    assert "runs" not in read_table(paths[0]).attrs

@@ -39,6 +39,13 @@ def test_durations(text, seconds, shown):
     assert describe_duration(parse_duration(text)) == shown
 
 
+@pytest.mark.parametrize("text", ["6M", " 6 M ", "1y 6M", "6M2d"])
+def test_a_lone_capital_m_is_neither_minutes_nor_months(text):
+    with pytest.raises(InputError, match="ambiguous; write 6min for minutes or 6mo for months"):
+        parse_duration(text)
+    assert parse_duration("6Min") == parse_duration("6m") != parse_duration("6MO")
+
+
 @pytest.mark.parametrize("text", ["", "5", 5, "0s", "-1h", "soon", "5 parsecs", "9" * 30 + "d"])
 def test_bad_durations(text):
     with pytest.raises(InputError, match="not a duration"):
