@@ -56,9 +56,9 @@ class Source(ABC):
     def attention(self, start: Any, end: Any, count: int, **options: Any) -> pd.DataFrame:
         """`Detector.attention` with these options, at up to `count` evenly spaced rows."""
 
+    @abstractmethod
     def suspicion(self, start: Any, end: Any) -> pd.Series:
-        """How suspect each sensor is in a period."""
-        return (self.peaks(start, end) ** 2).mean().fillna(0) ** 0.5
+        """How suspect each sensor is in a period, as `Result.rank_sensors` gives it."""
 
     def pieces(self) -> Iterator[tuple[Any, Any]]:
         """All rows, as ranges that fit in memory."""

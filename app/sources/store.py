@@ -15,6 +15,7 @@ from gdn.charts.thinning import bucket_starts, envelope
 from gdn.explain.attention import lookback
 from gdn.files import PathLike
 from gdn.live import Store
+from gdn.live.store import PIECE_ROWS
 
 WHOLE_PIECES = 4  # a range with more pieces than this is never in memory at once
 PIECE_BUCKETS = 256
@@ -44,9 +45,14 @@ class StoreSource(Source):
 
     def table(self, part: Part, start: Any, end: Any, sensors: Names = None) -> pd.DataFrame:
         rows = getattr(self.store, part)(start, end, sensors)
-        if part != "readings" or rows.select_dtypes("category").columns.empty:
+        if part != "readings":
             return rows
-        return self.detector.encode(rows.reindex(columns=self.detector.sensors_))[rows.columns]
+        detector = self.detector  # which encodes whole rows, so few of them at a time
+        pieces = (rows.iloc[at : at + PIECE_ROWS] for at in range(0, len(rows) or 1, PIECE_ROWS))
+        return pd.concat(
+            detector.encode(piece.reindex(columns=detector.sensors_))[rows.columns]
+            for piece in pieces
+        )
 
     def peaks(self, start: Any, end: Any) -> pd.DataFrame:
         pieces = list(self.store.pieces(start, end))
@@ -67,6 +73,9 @@ class StoreSource(Source):
             readings = pd.concat(self.store.readings(index[at - reach], index[at]) for at in shown)
             start, every = index[shown[0]], reach + 1
         return detector.attention(readings, start=start, end=end, every=every, **options)
+
+    def suspicion(self, start: Any, end: Any) -> pd.Series:
+        return self.store.rank_sensors(start, end)
 
     def pieces(self) -> Iterator[tuple[Any, Any]]:
         return self.store.pieces()

@@ -1,6 +1,6 @@
 """What only a live store has: the monitor's state, and the operator's feedback."""
 
-from typing import cast
+from typing import Any, cast
 
 import pandas as pd
 import streamlit as st
@@ -11,11 +11,13 @@ from gdn.app.sources import StoreSource
 from gdn.app.visit import Visit
 from gdn.charts import words
 from gdn.errors import InputError
-from gdn.live.store import LONGEST_NOTE, Status, Store, describe_skipped
+from gdn.live.feedback import LONGEST_NOTE, REQUESTS
+from gdn.live.store import Status, Store, describe_skipped
 from gdn.tables.raw import counted
 from gdn.tables.time_axis import describe_duration
 
 REFRESH_SECONDS = 4
+MOST_REPLIES = 3
 ACTIONS = {
     "acknowledge": ("Acknowledge", "visibility", "Someone has seen it."),
     "confirm": ("Confirm", "check_circle", "A real fault: retraining leaves it out."),
@@ -23,7 +25,8 @@ ACTIONS = {
     "accept": (
         "Accept as new normal",
         "trending_flat",
-        "Re-centres the sensors that stand out now, and closes open alarms and drifts.",
+        "Takes what this incident's sensors read now as normal, until they return to their old "
+        "normal or you undo it. Other sensors and incidents are not touched.",
     ),
 }
 DONE = {
@@ -31,8 +34,10 @@ DONE = {
     "confirm": "Confirmed",
     "false_alarm": "Marked a false alarm",
     "accept": "Accepted as the new normal",
+    "undo_accept": "Acceptance undone",
     "note": "Note",
 }
+ASKED = {"accept": "Asked to accept", "undo_accept": "Asked to undo the acceptance"}
 
 
 def banner(visit: Visit, refresh: bool) -> None:
@@ -46,6 +51,7 @@ def banner(visit: Visit, refresh: bool) -> None:
         if not fresh and status.revision != visit.revision and (refresh or not visit.has_rows):
             st.rerun()
         _describe(status)
+        _undelivered(_store(visit), status)
 
     pulse()
 
@@ -60,13 +66,13 @@ def feedback(visit: Visit, incident: pd.Series) -> None:
         except InputError as error:
             st.session_state["feedback_error"] = str(error)
 
+    log = store.feedback().query("incident == @number")
+    is_asked = (log["action"].isin(REQUESTS) & log["row"].isna()).any()
     spent = {
         "acknowledge": incident["acknowledged"],
         "confirm": incident["verdict"] == "confirmed",
         "false_alarm": incident["verdict"] == "false_alarm",
-        "accept": not incident["open"]
-        or incident["kind"] == "missing"
-        or incident["verdict"] == "accepted",
+        "accept": not incident["open"] or incident["kind"] == "missing" or is_asked,
     }
     with st.container(border=True):
         with st.container(horizontal=True, gap="xsmall"):
@@ -82,7 +88,7 @@ def feedback(visit: Visit, incident: pd.Series) -> None:
                     )
                     continue
                 with st.popover(title, icon=f":material/{icon}:", disabled=bool(spent[action])):
-                    st.caption(f"{meaning} This cannot be undone.")
+                    st.caption(meaning)
                     st.button(
                         "Accept",
                         type="primary",
@@ -90,6 +96,15 @@ def feedback(visit: Visit, incident: pd.Series) -> None:
                         on_click=give,
                         args=[action],
                     )
+            if incident["acceptance"] == "in force":
+                st.button(
+                    "Undo acceptance",
+                    icon=":material/undo:",
+                    help="Judge these sensors by their old normal again.",
+                    disabled=bool(is_asked),
+                    on_click=give,
+                    args=["undo_accept"],
+                )
             with (
                 st.form("note_form", clear_on_submit=True, border=False),
                 st.container(horizontal=True, gap="xsmall", wrap=False),
@@ -104,13 +119,39 @@ def feedback(visit: Visit, incident: pd.Series) -> None:
                 st.form_submit_button("Add note", on_click=give, args=["note"])
         if error := st.session_state.pop("feedback_error", None):
             parts.notice("Not recorded:", error, "error")
-        log = store.feedback().query("incident == @number")
+        if incident["acceptance"] == "refused":
+            parts.notice("Not accepted:", log["reason"][log["reason"] != ""].iloc[-1], "warning")
+        elif incident["acceptance"] == "lapsed":
+            text = "Its sensors returned to their old normal, or the model was replaced."
+            parts.notice("The acceptance has lapsed.", text)
         zone = visit.zone or visit.own_zone or "UTC"
         parts.paragraphs(
-            f"{words.moment(given.tz_convert(zone))} {zone} · {DONE[action]}"
-            + (text and f": {text}")
-            for action, text, given in log[["action", "text", "given"]].itertuples(index=False)
+            f"{words.moment(entry.given.tz_convert(zone))} {zone} · {_outcome(entry)}"
+            + (entry.text and f": {entry.text}")
+            for entry in log.itertuples()
         )
+
+
+def _outcome(entry: Any) -> str:
+    if entry.reason:
+        return f"{ASKED[entry.action]}, and refused ({entry.reason})"
+    if entry.action in ASKED and pd.isna(entry.row):
+        return f"{ASKED[entry.action]}; waiting for the monitor"
+    return DONE[entry.action]
+
+
+def _undelivered(store: Store, status: Status) -> None:
+    """The replies of receivers that reject alerts or are down."""
+    if not (status.alerts_waiting or status.alerts_rejected):
+        return
+    for (receiver, state, reply), count in store.alert_replies()[:MOST_REPLIES].items():
+        if state == "rejected":
+            parts.notice(f"{counted(count, 'alert')} rejected by {receiver}.", reply, "error")
+        else:
+            parts.notice(f"Alerts are not reaching {receiver}.", reply, "warning")
+    if status.alerts_rejected and st.button("Send rejected alerts again", icon=":material/send:"):
+        store.resend_alerts()
+        st.rerun()
 
 
 def _store(visit: Visit) -> Store:

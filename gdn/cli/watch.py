@@ -8,7 +8,8 @@ standard input, or mqtt://HOST[:PORT]/TOPIC (or mqtts://). A restart goes on whe
   gdn watch plant.gdn 'mqtt://broker/plant/#' --store monitor.db --metrics-port 9464
 
 environment:
-  GDN_WEBHOOK_URL                        as --webhook, but out of sight of other users
+  GDN_NOTIFY                             more addresses for --notify, with spaces between them
+  GDN_WEBHOOK_URL                        as --webhook; both keep secrets out of the process list
   GDN_MQTT_USERNAME, GDN_MQTT_PASSWORD   the broker's login
   GDN_MQTT_CA_FILE                       a private authority's certificate, for mqtts://
 """
@@ -39,8 +40,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--store", required=True, metavar="FILE", help="made if it does not exist")
     parser.add_argument("--once", action="store_true", help="handle what is there, then exit")
     parser.add_argument(
-        "--webhook", metavar="URL", help="post each incident as it opens and closes"
+        "--notify",
+        action="append",
+        default=[],
+        metavar="URL",
+        help="alert Slack, Teams, Discord, PagerDuty or e-mail at this Apprise address; repeatable",
     )
+    parser.add_argument("--webhook", metavar="URL", help="post each alert as JSON")
     parser.add_argument(
         "--silence",
         metavar="DURATION",
@@ -82,6 +88,7 @@ def run(args: argparse.Namespace) -> None:
         silence=args.silence and parse_duration(args.silence),
         keep=parse_span(args.keep),
         webhook=args.webhook or os.environ.get("GDN_WEBHOOK_URL"),
+        notify=[*args.notify, *os.environ.get("GDN_NOTIFY", "").split()],
         switch_model=args.switch_model,
     )
     source = _source(args, options)
@@ -100,11 +107,13 @@ def run(args: argparse.Namespace) -> None:
             log.info("watching %s; see it with: gdn dashboard --store %s", source.name, args.store)
         monitor.run(once=args.once, stop=stop)
     status = Store(args.store).status()
+    rejected = f"; {counted(status.alerts_rejected, 'alert')} rejected (see `gdn alerts`)"
     print(
         f"Scored {counted(monitor.scored, 'row')} into {args.store}"
         + (f"; skipped {describe_skipped(monitor.skipped)}" if monitor.skipped else "")
         + (f"; {counted(status.open, 'incident')} open" if status.open else "")
         + (f"; {counted(status.alerts_waiting, 'alert')} queued" if status.alerts_waiting else "")
+        + (rejected if status.alerts_rejected else "")
         + "."
     )
 

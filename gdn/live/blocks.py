@@ -134,15 +134,17 @@ class Range:
         places = stored.keys.get_indexer([str(sensor) for sensor in names])
         places = places[places >= 0]
         pick = slice(None) if names == stored.names else places
-        values, at = np.empty((len(rows), len(places)), ARRAYS[name]), -skipped
-        for (data,) in self._db.execute(
-            "SELECT data FROM arrays WHERE first_row BETWEEN ? AND ? AND name = ? "
+        blank = False if name == "frozen" else np.nan  # format 1 lacks some arrays
+        values = np.full((len(rows), len(places)), blank, ARRAYS[name])
+        for first_row, data in self._db.execute(
+            "SELECT first_row, data FROM arrays WHERE first_row BETWEEN ? AND ? AND name = ? "
             "ORDER BY first_row",
             (*blocks, name),
         ):
             block = np.frombuffer(data, ARRAYS[name]).reshape(-1, len(stored.names))
+            at = first_row - blocks[0] - skipped
             values[max(at, 0) : at + len(block)] = block[max(-at, 0) : len(rows) - at, pick]
-            at += len(block)
         sensors = stored.only(places)
         coded = sensors if name == "readings" else Sensors(sensors.names)
-        return coded.decode(values, self.axis.index(rows["label"])).reindex(columns=names)
+        frame = coded.decode(values, self.axis.index(rows["label"]))
+        return frame.reindex(columns=names, fill_value=blank)

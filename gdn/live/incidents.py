@@ -1,6 +1,7 @@
-"""Keeping the store's incidents up to date, and queueing an alert as each opens and closes."""
+"""Keeping the store's incidents up to date, and queueing an alert at each change that matters."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -10,14 +11,15 @@ from gdn.live.sources import log
 from gdn.live.writer import Incident, Writer
 from gdn.tables.time_axis import describe_duration
 
+_SHARED = ("id", "status", "kind", "severity", "sensors", "summary")  # with an alert
 _LABELS = ("start", "end", "peak_time")
 
 
 class IncidentLog:
     """Use it within the writer's `commit`; `announce` comes after that."""
 
-    def __init__(self, writer: Writer, source: str, alerting: bool) -> None:
-        self._writer, self._source, self._alerting = writer, source, alerting
+    def __init__(self, writer: Writer, source: str, slots: Sequence[str]) -> None:
+        self._writer, self._source, self._slots = writer, source, slots
         self.open = writer.open_incidents()
         self._news: list[str] = []
 
@@ -44,6 +46,7 @@ class IncidentLog:
                 **dict.fromkeys(_LABELS, label),
                 **{"id": None, "stream_id": None, "open": True, "peak_score": None},
                 **{"status": "alarm", "kind": "missing", "sensors": []},
+                **{"severity": "high", "worsened": 0},
                 "summary": f"The feed fell silent: no reading came for {waited}.",
             }
         )
@@ -75,9 +78,12 @@ class IncidentLog:
 
     def _save(self, incident: Incident) -> None:
         is_new, incident = incident["id"] is None, self._writer.save_incident(incident)
+        before = self.open.get(incident["stream_id"], incident)
         self.open[incident["stream_id"]] = incident
         if is_new:
             self._tell(incident, "opened")
+        elif incident["worsened"] > before["worsened"]:
+            self._tell(incident, "worsened")
         if not incident["open"]:
             del self.open[incident["stream_id"]]
             self._tell(incident, "closed")
@@ -86,25 +92,30 @@ class IncidentLog:
         axis = self._axis
         labels = axis.index([incident[name] for name in _LABELS]).tolist()
         start, end, _ = (str(label) if axis.timed else f"row {label}" for label in labels)
-        period = f"from {start}" if event == "opened" else f"{start} to {end}"
-        sentence = f"Incident {incident['id']} {event} ({period}): {incident['summary']}"
+        period = f"{start} to {end}" if event == "closed" else f"from {start}"
+        sentence = (
+            f"Incident {incident['id']} {event} ({period}), severity {incident['severity']}: "
+            f"{incident['summary']}"
+        )
         self._news.append(sentence)
-        if not self._alerting:
+        if not self._slots:
             return
         peak = incident["peak_score"]
         details: dict[str, Any] = {
-            **{name: incident[name] for name in ("id", "status", "kind", "sensors", "summary")},
+            **{name: incident[name] for name in _SHARED},
             **{n: v.isoformat() if axis.timed else v for n, v in zip(_LABELS, labels, strict=True)},
             "peak_score": peak if peak is not None and math.isfinite(peak) else None,
         }
+        count = f"-{incident['worsened']}" if event == "worsened" else ""
         self._writer.queue_alert(
             {
-                "id": f"{self._writer.get('id')}-{incident['id']}-{event}",
+                "id": f"{self._writer.get('id')}-{incident['id']}-{event}{count}",
                 "event": event,
                 # Slack reads these three as links and mentions, and the rest as formatting.
                 "text": sentence.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"),
                 "mrkdwn": False,
                 "source": self._source,
                 "incident": details,
-            }
+            },
+            self._slots,
         )

@@ -11,6 +11,9 @@ from gdn.errors import InputError
 from gdn.live.schema import STATUSES
 from gdn.live.store import SKIP_REASONS, Store
 
+REPLY_LABELS = ("receiver", "state", "reply")
+MOST_REPLIES = 20  # each is a series of its own
+
 
 class StoreCollector(Collector):
     def __init__(self, store: Store) -> None:
@@ -24,6 +27,12 @@ class StoreCollector(Collector):
         yield GaugeMetricFamily("gdn_open_incidents", "Incidents that are open", status.open)
         yield GaugeMetricFamily("gdn_feed_silent", "1 while the feed is silent", status.silent)
         yield GaugeMetricFamily("gdn_alerts_waiting", "Alerts not yet sent", status.alerts_waiting)
+        yield GaugeMetricFamily("gdn_alerts_rejected", "Alerts set aside", status.alerts_rejected)
+        meaning = "Undelivered alerts by the receiver's last reply"
+        replies = GaugeMetricFamily("gdn_alert_replies", meaning, labels=REPLY_LABELS)
+        for (receiver, state, reply), count in self._store.alert_replies()[:MOST_REPLIES].items():
+            replies.add_metric([receiver, state, reply], count)
+        yield replies
         yield _by(
             GaugeMetricFamily, "gdn_model_info", "The model", "fingerprint", {status.model: 1}
         )

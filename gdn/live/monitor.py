@@ -3,8 +3,9 @@
 import threading
 import time
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 import pandas as pd
 
@@ -13,12 +14,14 @@ from gdn.errors import InputError
 from gdn.files import PathLike
 from gdn.live.aligner import Rows
 from gdn.live.coding import Axis, Sensors
+from gdn.live.delivery import Couriers
 from gdn.live.incidents import IncidentLog
 from gdn.live.intake import Intake
+from gdn.live.receivers import receivers
 from gdn.live.sources import Context, Delivery, FrameSource, Source, log
-from gdn.live.store import REFUSED, describe_skipped
-from gdn.live.webhook import TIMEOUT_SECONDS, Webhook, check_address
+from gdn.live.store import describe_skipped
 from gdn.live.writer import Writer
+from gdn.result import Result
 from gdn.tables.time_axis import GAP_STEPS, describe_duration
 
 POLL_SECONDS = 0.1
@@ -36,8 +39,9 @@ class Settings:
     hold: pd.Timedelta | None = None
     silence: pd.Timedelta | None = None
     keep: pd.Timedelta | int | None = None
-    webhook: str | None = None
+    webhook: str | None = field(default=None, repr=False)
     switch_model: bool = False
+    notify: Sequence[str] = field(default=(), repr=False)  # addresses for Apprise
 
 
 class Monitor:
@@ -52,15 +56,13 @@ class Monitor:
         if settings.step not in (None, self._step):
             step = describe_duration(self._step)
             raise InputError(f"the model's step is {step}; leave out --step")
-        if settings.webhook:
-            check_address(settings.webhook)
+        slots = receivers(settings.webhook, settings.notify)
         self.scored = 0
-        self._webhook: Webhook | None = None
         with ExitStack() as opened:
             writer = self._writer = Writer(store)
             opened.callback(writer.close)
-            self._incidents = IncidentLog(writer, source.name, alerting=bool(settings.webhook))
             with writer.commit():
+                self._incidents = IncidentLog(writer, source.name, list(slots))
                 self._take_over()
                 context = Context(
                     self._sensors.keys, writer.positions(), writer.get("id"), self._step is not None
@@ -69,9 +71,8 @@ class Monitor:
                 source.open(context)
                 writer.set(source=source.name, since=writer.get("since", time.time()))
             self._incidents.announce()
-            if settings.webhook:
-                self._webhook = Webhook(writer.path, settings.webhook)
-                opened.callback(self._webhook.close, TIMEOUT_SECONDS)
+            self._couriers = Couriers(writer.path, slots)
+            opened.callback(self._couriers.close)
             self._opened = opened.pop_all()
         self._skipped_before = self._reported = self._intake.skipped.copy()
         self._reported_at, self._heard_at = -REPORT_SECONDS, time.monotonic()
@@ -105,7 +106,7 @@ class Monitor:
     def poll(self) -> Delivery | None:
         """Handle any acceptances and the source's next delivery, which is returned."""
         delivery = self._source.poll()
-        if delivery is not None or self._writer.acceptances():
+        if delivery is not None or self._writer.requests():
             self._commit(delivery or Delivery())
             self._source.committed()
         return delivery
@@ -125,6 +126,7 @@ class Monitor:
                 raise InputError(f"{writer.path}: this model has another step; name a new store")
         self._sensors = stored if same else Sensors.of(detector)
         self._stream = detector.stream(writer.get("stream_state") if same else None)
+        self._accepted = set(self._stream.accepted)
         if old is None or not same or _alarm_settings(old) != _alarm_settings(detector):
             writer.add_model(detector, self._sensors)
         self._intake = Intake(
@@ -133,6 +135,7 @@ class Monitor:
         if not same and writer.axis():
             self._intake.aligner.recode(stored, self._sensors)
             self._incidents.close_scored()
+            writer.lapse()
         self._coding: dict[str, object] = {}
         self._save()
 
@@ -163,36 +166,42 @@ class Monitor:
             self._coding = coding
 
     def _announce(self) -> None:
-        if self._incidents.announce() and self._webhook is not None:
-            self._webhook.wake()
+        if self._incidents.announce():
+            self._couriers.wake()
 
-    def _frame(self, rows: Rows) -> pd.DataFrame:
-        return self._sensors.decode(rows.values, (self._intake.axis or Axis()).index(rows.labels))
+    def _update(self, rows: Rows) -> Result:
+        """Move the stream on, and record what that does to incidents and acceptances."""
+        frame = self._sensors.decode(rows.values, (self._intake.axis or Axis()).index(rows.labels))
+        result = self._stream.update(frame, check_rate=False)
+        self._incidents.record(result.incidents)
+        before, self._accepted = self._accepted, set(self._stream.accepted)
+        self._writer.lapse(before - self._accepted)
+        return result
 
     def _score(self, rows: Rows) -> None:
         if not len(rows.labels):
             return
-        result = self._stream.update(self._frame(rows))
+        result = self._update(rows)
         self._writer.add_rows(rows.labels, rows.values, result)
-        self._incidents.record(result.incidents)
         self._intake.mention(result.notes)
         self.scored += len(rows.labels)
         if self._settings.keep is not None:
             self._writer.keep_only(self._settings.keep, int(rows.labels[-1]))
 
     def _accept(self) -> None:
-        """Apply the operator's acceptances, each before the next row and recorded at it."""
-        for request, number in self._writer.acceptances():
-            if number is None or number not in self._incidents.open:
-                self._writer.settle(
-                    request, REFUSED if number is None else self._writer.get("rows")
-                )
+        """Apply the operator's accepts and undos, each before the next row and recorded at it."""
+        for request, action, incident, number in self._writer.requests():
+            try:
+                if number is None:
+                    what = "has ended" if action == "accept" else "has no acceptance in force"
+                    raise InputError(f"incident {number} {what}")
+                (self._stream.accept if action == "accept" else self._stream.undo_accept)(number)
+            except InputError as error:  # the stream has its own numbers for incidents
+                reason = str(error).replace(f"incident {number}", f"incident {incident}")
+                self._writer.settle(request, reason)
                 continue
-            self._stream.accept(number)
-            self._writer.settle(request, self._writer.get("rows"))
-            self._incidents.record(
-                self._stream.update(self._frame(self._intake.aligner.nothing)).incidents
-            )
+            self._writer.settle(request)
+            self._update(self._intake.aligner.nothing)
 
     def _wind_up(self) -> None:
         """Score the row that waits, unless a later run may yet add to it."""

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from gdn.errors import InputError
+from gdn.live import format_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = 0x67646E31  # "gdn1"
 BUSY_SECONDS = 30
 
@@ -24,8 +25,20 @@ ARRAYS: dict[str, np.dtype] = {
     "readings": np.dtype("<f8"),
     "sensor_scores": np.dtype("<f4"),
     "expected": np.dtype("<f8"),
+    "deviation": np.dtype("<f4"),
+    "frozen": np.dtype("?"),
 }
+WAITING, REJECTED, KEPT = range(3)  # an alert's state; KEPT arrived after a rejected one
 
+_SINCE_FORMAT_2 = """
+CREATE INDEX waiting_feedback ON feedback (id)
+    WHERE action IN ('accept', 'undo_accept') AND row IS NULL;
+CREATE TABLE alerts (
+    id INTEGER NOT NULL, receiver TEXT NOT NULL, payload TEXT NOT NULL,
+    state INTEGER NOT NULL DEFAULT 0, reply TEXT NOT NULL DEFAULT '', due REAL NOT NULL DEFAULT 0,
+    PRIMARY KEY (id, receiver));
+CREATE INDEX queues ON alerts (state, receiver, id);
+"""
 _TABLES = f"""
 CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL);
 CREATE TABLE positions (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -42,17 +55,16 @@ CREATE TABLE arrays (
 CREATE TABLE incidents (
     id INTEGER PRIMARY KEY AUTOINCREMENT, stream_id INTEGER, start INTEGER NOT NULL,
     "end" INTEGER NOT NULL, open INTEGER NOT NULL, peak_time INTEGER NOT NULL, peak_score REAL,
-    status TEXT NOT NULL, kind TEXT NOT NULL, sensors TEXT NOT NULL, summary TEXT NOT NULL);
+    status TEXT NOT NULL, kind TEXT NOT NULL, sensors TEXT NOT NULL, summary TEXT NOT NULL,
+    severity TEXT NOT NULL, worsened INTEGER NOT NULL, lapsed INTEGER NOT NULL DEFAULT 0);
 CREATE INDEX open_incidents ON incidents (stream_id) WHERE open;
 CREATE TABLE feedback (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     incident INTEGER NOT NULL REFERENCES incidents ON DELETE CASCADE,
-    action TEXT NOT NULL, text TEXT NOT NULL, given REAL NOT NULL, row INTEGER);
+    action TEXT NOT NULL, text TEXT NOT NULL, given REAL NOT NULL, row INTEGER,
+    reason TEXT NOT NULL DEFAULT '');
 CREATE INDEX feedback_by_incident ON feedback (incident);
-CREATE INDEX waiting_feedback ON feedback (id) WHERE action = 'accept' AND row IS NULL;
-CREATE TABLE alerts (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, payload TEXT NOT NULL,
-    rejected INTEGER NOT NULL DEFAULT 0);
+{_SINCE_FORMAT_2}
 INSERT INTO facts VALUES ('id', json_quote(lower(hex(randomblob(8)))));
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
@@ -89,7 +101,7 @@ def connect(path: Path, *, create: bool = False) -> sqlite3.Connection:
             )
         if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise InputError(f"{path}: is not a gdn store")
-        if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
+        if (version := format_of(db)) > FORMAT_VERSION:
             raise InputError(
                 f"{path} was written by a newer gdn (format {version}); this one reads up to "
                 f"format {FORMAT_VERSION}, so upgrade gdn"
@@ -108,8 +120,20 @@ def connect(path: Path, *, create: bool = False) -> sqlite3.Connection:
 def transaction(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
     """A connection of its own, which sees one moment of the store."""
     with explaining(path), closing(connect(path)) as db, db:
+        if format_of(db) == 1:
+            format_1.disguise(db)
         db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         yield db
+
+
+def format_of(db: sqlite3.Connection) -> int:
+    return db.execute("PRAGMA user_version").fetchone()[0]
+
+
+def upgrade(db: sqlite3.Connection) -> None:
+    """Move to the present format. Hold the lock, or an older monitor may be writing."""
+    if format_of(db) == 1:
+        format_1.migrate(db, _SINCE_FORMAT_2)
 
 
 def read_fact(db: sqlite3.Connection, name: str, default: Any = None) -> Any:

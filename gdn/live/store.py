@@ -12,18 +12,15 @@ import pandas as pd
 
 from gdn.errors import InputError
 from gdn.files import PathLike
-from gdn.live import lock
+from gdn.live import lock, undelivered
 from gdn.live.blocks import FIRST, LAST, Bounds, Range
 from gdn.live.coding import Axis
-from gdn.live.schema import read_fact, transaction
+from gdn.live.feedback import ACTIONS, LONGEST_NOTE, acceptances, reviewed
+from gdn.live.schema import REJECTED, WAITING, read_fact, transaction
 
 if TYPE_CHECKING:
     from gdn.detector import Detector
 
-ACTIONS = ("acknowledge", "confirm", "false_alarm", "note", "accept")
-VERDICTS = {"confirm": "confirmed", "false_alarm": "false_alarm", "accept": "accepted"}
-LONGEST_NOTE = 10_000
-REFUSED = -1  # the row of an acceptance whose incident had closed before the monitor saw it
 SKIP_REASONS = ("late", "repeated", "malformed")
 PIECE_ROWS = 32_768
 
@@ -45,6 +42,7 @@ class Status:
     alerts_waiting: int
     model: str  # its fingerprint
     revision: tuple[int, int]  # changes whenever rows, incidents or feedback do
+    alerts_rejected: int = 0
 
 
 class Store:
@@ -80,10 +78,11 @@ class Store:
 
     def status(self) -> Status:
         with transaction(self.path) as db:
-            still_open, silent, waiting, model, feedback = db.execute(
+            still_open, silent, waiting, rejected, model, feedback = db.execute(
                 "SELECT (SELECT count(*) FROM incidents WHERE open),"
                 " (SELECT count(*) FROM incidents WHERE open AND stream_id IS NULL),"
-                " (SELECT count(*) FROM alerts WHERE NOT rejected),"
+                f" (SELECT count(*) FROM alerts WHERE state = {WAITING}),"
+                f" (SELECT count(*) FROM alerts WHERE state = {REJECTED}),"
                 " (SELECT fingerprint FROM models ORDER BY id DESC),"
                 " (SELECT coalesce(max(id), 0) FROM feedback)"
             ).fetchone()
@@ -101,6 +100,7 @@ class Store:
                 silent=bool(silent),
                 skipped=read_fact(db, "skipped", {}),
                 alerts_waiting=waiting,
+                alerts_rejected=rejected,
                 model=model,
                 revision=(read_fact(db, "commits", 0), feedback),
             )
@@ -139,6 +139,30 @@ class Store:
         """What each sensor should have read."""
         return self._by_sensor("expected", start, end, sensors)
 
+    def expected_low(
+        self, start: Any = None, end: Any = None, sensors: Names = None
+    ) -> pd.DataFrame:
+        """The low end of the expected range; NaN for rows stored in format 1."""
+        return self._edge(-1, start, end, sensors)
+
+    def expected_high(
+        self, start: Any = None, end: Any = None, sensors: Names = None
+    ) -> pd.DataFrame:
+        """The high end of the expected range."""
+        return self._edge(1, start, end, sensors)
+
+    def frozen(self, start: Any = None, end: Any = None, sensors: Names = None) -> pd.DataFrame:
+        """True where a sensor was taken as frozen."""
+        return self._by_sensor("frozen", start, end, sensors)
+
+    def rank_sensors(self, start: Any = None, end: Any = None) -> pd.Series:
+        """As `Result.rank_sensors`, for a period of any length."""
+        from gdn.live.ranking import rank_stored
+
+        pieces = list(self.pieces(start, end))
+        with transaction(self.path) as db:
+            return rank_stored(db, self.detector(), [_bounds(db, *piece) for piece in pieces])
+
     def table(self, start: Any = None, end: Any = None, *, sensors: bool = False) -> pd.DataFrame:
         """As `Result.table`."""
         with transaction(self.path) as db:
@@ -168,37 +192,36 @@ class Store:
         """The incidents that overlap a range, with the operator's feedback.
 
         After the columns of `Result.incidents` come `acknowledged`, `verdict` (the latest of
-        "confirmed", "false_alarm" and "accepted", or "") and `notes` (a list). A silent feed is
-        an incident of kind ``missing`` with no sensors.
+        "confirmed", "false_alarm" and "accepted", or ""), `notes` (a list) and `acceptance` ("",
+        "waiting", "refused", "in force", "lapsed" or "undone"). An acceptance is a verdict once
+        applied, unless undone. A silent feed is an incident of kind ``missing`` with no sensors.
         """
         with transaction(self.path) as db:
             table = _query(
                 db,
                 'SELECT id, start, "end", open, peak_time, peak_score, status, kind, sensors,'
-                ' summary FROM incidents WHERE "end" >= ? AND start <= ? ORDER BY id',
+                " summary, severity, worsened FROM incidents"
+                ' WHERE "end" >= ? AND start <= ? ORDER BY id',
                 _bounds(db, start, end),
             )
-            axis, given = _axis(db), _feedback(db)
+            axis, given, states = _axis(db), _feedback(db), acceptances(db)
         for name in ("start", "end", "peak_time"):
             table[name] = axis.index(table[name])
-        table = table.astype({"id": int, "open": bool, "peak_score": float})
-        given = given[given["row"].fillna(0) != REFUSED]
-        verdicts = given["action"].map(VERDICTS).groupby(given["incident"]).last()
-        notes = given[given["text"] != ""].groupby("incident")["text"].agg(list).to_dict()
-        return table.assign(
-            sensors=pd.Series([json.loads(text) for text in table["sensors"]], dtype=object),
-            acknowledged=table["id"].isin(given["incident"][given["action"] != "note"]),
-            verdict=table["id"].map(verdicts).astype("str").fillna(""),
-            notes=pd.Series([notes.get(number, []) for number in table["id"]], dtype=object),
-        ).astype(dict.fromkeys(("status", "kind", "summary", "verdict"), "str"))
+        table = table.astype({"id": int, "open": bool, "peak_score": float, "worsened": int})
+        table = table.astype(dict.fromkeys(("status", "kind", "summary", "severity"), "str"))
+        sensors = pd.Series([json.loads(text) for text in table["sensors"]], dtype=object)
+        return reviewed(table.assign(sensors=sensors), given, states)
 
     def feedback(self) -> pd.DataFrame:
-        """incident, action, text, given, and the `row` before which an acceptance took effect."""
+        """incident, action, text, given, row and reason.
+
+        An accept or undo has the `row` before which it took effect, or -1 and the `reason`.
+        """
         with transaction(self.path) as db:
             return _feedback(db)
 
     def add_feedback(self, incident: int, action: str, text: str = "") -> None:
-        """Record one of ACTIONS. The monitor applies "accept" before the next row it scores."""
+        """Record one of ACTIONS. The monitor applies an accept or undo before its next row."""
         incident, text = int(incident), text.strip()
         if action not in ACTIONS:
             raise InputError(f"the action {action!r} must be one of {', '.join(ACTIONS)}")
@@ -212,10 +235,35 @@ class Store:
                 raise InputError(f"{self.path}: there is no incident {incident}")
             if action == "accept" and (not found[0] or found[1] == "missing"):
                 raise InputError(f"incident {incident} is not an open alarm or drift")
+            if action == "undo_accept" and acceptances(db).get(incident) != "in force":
+                raise InputError(f"incident {incident} has no acceptance in force")
             db.execute(
-                "INSERT INTO feedback (incident, action, text, given) VALUES (?, ?, ?, ?)",
+                "INSERT INTO main.feedback (incident, action, text, given) VALUES (?, ?, ?, ?)",
                 (incident, action, text, time.time()),
             )
+
+    def alerts(self) -> pd.DataFrame:
+        """Undelivered alerts: id, incident, event, receiver, state (waiting or rejected), reply."""
+        with transaction(self.path) as db:
+            return undelivered.listed(db)
+
+    def alert_replies(self) -> pd.Series:
+        """How many `alerts` have each (receiver, state, reply), of those that have been tried."""
+        tried = self.alerts().query("reply != '' or state == 'rejected'")
+        return tried.value_counts(["receiver", "state", "reply"])
+
+    def resend_alerts(self) -> int:
+        """Queue the rejected alerts again, and say how many. A running monitor sends them."""
+        with transaction(self.path, write=True) as db:
+            return undelivered.resend(db)
+
+    def _edge(self, side: int, start: Any, end: Any, sensors: Names) -> pd.DataFrame:
+        from gdn.result import RANGE
+
+        with transaction(self.path) as db:
+            rows = Range(db, _bounds(db, start, end))
+            reach = RANGE * rows.by_sensor("deviation", sensors)
+            return rows.by_sensor("expected", sensors) + side * reach
 
     def _by_sensor(self, name: str, start: Any, end: Any, sensors: Names) -> pd.DataFrame:
         with transaction(self.path) as db:
@@ -244,7 +292,9 @@ def _query(db: sqlite3.Connection, sql: str, values: Sequence[Any] = ()) -> pd.D
 
 
 def _feedback(db: sqlite3.Connection) -> pd.DataFrame:
-    table = _query(db, "SELECT incident, action, text, given, row FROM feedback ORDER BY id")
+    table = _query(
+        db, "SELECT incident, action, text, given, row, reason FROM feedback ORDER BY id"
+    )
     return table.assign(given=_wall_times(table["given"])).astype({"incident": int, "row": "Int64"})
 
 

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -16,7 +16,8 @@ from gdn.errors import InputError
 from gdn.files import PathLike, check_outputs
 from gdn.live import blocks, lock
 from gdn.live.coding import Axis, Sensors
-from gdn.live.schema import ROW, STATUSES, connect, explaining, read_fact, write_facts
+from gdn.live.feedback import REFUSED, REQUESTS, acceptances
+from gdn.live.schema import ROW, STATUSES, connect, explaining, read_fact, upgrade, write_facts
 from gdn.result import Result
 
 Incident = dict[str, Any]  # a row of the table `incidents`, with `sensors` as a list
@@ -40,6 +41,7 @@ class Writer:
         """Keep all the changes of the block, or none."""
         with explaining(self.path), self._db:
             self._db.execute("BEGIN IMMEDIATE")
+            upgrade(self._db)
             yield
             self.set(commits=self.get("commits", 0) + 1, last_active=time.time())
 
@@ -100,6 +102,8 @@ class Writer:
             readings=readings,
             sensor_scores=result.sensor_scores.to_numpy(),
             expected=result.expected.to_numpy(),
+            deviation=result.deviation.to_numpy(),
+            frozen=result.frozen.to_numpy(),
         )
         self.set(rows=first + len(rows))
 
@@ -120,28 +124,49 @@ class Writer:
         values = {**incident, "sensors": json.dumps(incident["sensors"])}
         (number,) = self._db.execute(
             "INSERT INTO incidents VALUES (:id, :stream_id, :start, :end, :open, :peak_time,"
-            " :peak_score, :status, :kind, :sensors, :summary) ON CONFLICT DO UPDATE SET"
+            " :peak_score, :status, :kind, :sensors, :summary, :severity, :worsened, 0)"
+            " ON CONFLICT DO UPDATE SET"
             ' start = :start, "end" = :end, open = :open, peak_time = :peak_time,'
             " peak_score = :peak_score, status = :status, kind = :kind, sensors = :sensors,"
-            " summary = :summary RETURNING id",
+            " summary = :summary, severity = :severity, worsened = :worsened RETURNING id",
             values,
         ).fetchone()
         return {**incident, "id": number}
 
-    def acceptances(self) -> list[tuple[int, int | None]]:
-        """The waiting requests to accept an incident, each with its id in the stream if open."""
+    def requests(self) -> list[tuple[int, str, int, int | None]]:
+        """The waiting accepts and undos: id, action, incident, and the incident's id in the stream.
+
+        That id is None once the stream is done with the incident, for the next model reuses it.
+        """
         return self._db.execute(
-            "SELECT feedback.id, CASE WHEN open THEN stream_id END FROM feedback"
-            " JOIN incidents ON incidents.id = incident"
-            " WHERE action = 'accept' AND row IS NULL ORDER BY feedback.id"
+            "SELECT feedback.id, action, incident,"
+            " CASE WHEN iif(action = 'accept', open, NOT lapsed) THEN stream_id END"
+            " FROM feedback JOIN incidents ON incidents.id = incident"
+            f" WHERE action IN {REQUESTS} AND row IS NULL ORDER BY feedback.id"
         ).fetchall()
 
-    def settle(self, request: int, row: int) -> None:
-        """Record the row at which one of `acceptances` took effect."""
-        self._db.execute("UPDATE feedback SET row = ? WHERE id = ?", (row, request))
+    def settle(self, request: int, refusal: str = "") -> None:
+        """Record that one of `requests` takes effect before the next row, or why it does not."""
+        self._db.execute(
+            "UPDATE feedback SET row = ?, reason = ? WHERE id = ?",
+            (REFUSED if refusal else self.get("rows"), refusal, request),
+        )
 
-    def queue_alert(self, payload: dict[str, Any]) -> None:
-        self._db.execute("INSERT INTO alerts (payload) VALUES (?)", [json.dumps(payload)])
+    def lapse(self, stream_ids: Iterable[int] | None = None) -> None:
+        """Record that the acceptances of these incidents, or of all, have ended by themselves."""
+        if stream_ids is None:
+            self._db.execute("UPDATE incidents SET lapsed = 1")
+            return
+        self._db.executemany(
+            "UPDATE incidents SET lapsed = 1 WHERE stream_id = ?", [[int(n)] for n in stream_ids]
+        )
+
+    def queue_alert(self, payload: dict[str, Any], slots: Iterable[str]) -> None:
+        (number,) = self._db.execute("SELECT coalesce(max(id), 0) + 1 FROM alerts").fetchone()
+        self._db.executemany(
+            "INSERT INTO alerts (id, receiver, payload) VALUES (?, ?, ?)",
+            [(number, slot, json.dumps(payload)) for slot in slots],
+        )
 
     def keep_only(self, span: pd.Timedelta | int, latest: int) -> None:
         """Delete whole blocks, and their closed incidents, more than `span` before `latest`."""
@@ -152,9 +177,12 @@ class Writer:
         else:
             raise InputError("the feed has no times, so give --keep as a number of rows")
         if self._db.execute(f"DELETE FROM blocks WHERE {old}", [limit]).rowcount:
-            self._db.execute(
+            in_force = [n for n, state in acceptances(self._db).items() if state == "in force"]
+            self._db.execute(  # an acceptance can be undone only through its incident
                 "DELETE FROM incidents WHERE NOT open"
                 ' AND "end" < (SELECT first_label FROM blocks ORDER BY first_row)'
+                " AND id NOT IN (SELECT value FROM json_each(?))",
+                [json.dumps(in_force)],
             )
 
     def axis(self) -> Axis | None:

@@ -12,6 +12,8 @@ from gdn.live.tail import FileSource
 from tests.app import pages
 from tests.app.pages import labelled, open_page, run, texts, tiles
 from tests.charts import plant
+from tests.live import plants
+from tests.live.servers import Http, listening
 
 
 @pytest.fixture
@@ -58,7 +60,8 @@ def test_feedback_reaches_the_store(path):
     log = source.store.feedback()
     assert log["action"].tolist() == ["acknowledge", "confirm", "false_alarm", "accept", "note"]
     assert set(log["incident"]) == {number}
-    assert "Accepted" in texts(app, "gdn-pill")
+    assert "Accepted" not in texts(app, "gdn-pill")
+    assert any(line.endswith("waiting for the monitor") for line in texts(app, "gdn-soft"))
     assert any(line.endswith("Note: <b>seal</b> replaced") for line in texts(app, "gdn-soft"))
 
 
@@ -72,6 +75,35 @@ def test_only_an_open_incident_can_be_accepted(path):
 def watch_once(path, detector, feed, **settings):
     with Monitor(detector, feed, path, Settings(**settings)) as monitor:
         monitor.run(once=True)
+
+
+def test_an_acceptance_is_refused_then_applied_then_undone(path):
+    frame = plants.faulty(400, slice(100, None))
+
+    def after(rows):
+        record(plants.detector(), frame[:rows], path)
+        return open_page(StoreSource(path), "incident", incident=1)
+
+    run(labelled(after(102).button, "Accept").click())
+    app = after(300)
+    assert texts(app, "gdn-notice warning")[0].startswith("Not accepted: ")
+    run(labelled(app.button, "Accept").click())
+    app = after(350)
+    assert "Accepted" in texts(app, "gdn-pill")
+    run(labelled(app.button, "Undo acceptance").click())
+    assert "Accepted" not in texts(after(400), "gdn-pill")
+
+
+def test_rejected_alerts_show_and_can_be_sent_again(path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with listening(Http) as receiver:
+        receiver.usual = 400
+        plants.once(FrameSource([plants.faulty()]), path, webhook=receiver.url)
+    source = StoreSource(path)
+    app = open_page(source)
+    assert texts(app, "gdn-notice error")[1].startswith("2 alerts rejected by webhook. HTTP 400")
+    run(labelled(app.button, "Send rejected alerts again").click())
+    assert source.store.alerts()["state"].tolist() == ["waiting"] * 2
 
 
 def test_a_silent_feed_is_not_shown_as_normal(path):

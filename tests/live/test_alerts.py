@@ -1,17 +1,18 @@
 """The webhook against a real receiver that fails and stalls, and the Prometheus metrics."""
 
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import time
+from email.utils import formatdate
 from urllib.request import urlopen
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from gdn import Detector, InputError
+from gdn.cli.main import main
 from gdn.live import Store, webhook
 from gdn.live.metrics import serving
-from gdn.live.monitor import record
+from gdn.live.monitor import Monitor, Settings, record
+from gdn.live.replies import scrubbed, seconds_to_wait
 from gdn.live.sources import FrameSource
 from gdn.live.tail import FileSource
 from tests.live.plants import (
@@ -25,41 +26,7 @@ from tests.live.plants import (
     running,
     wait_for,
 )
-
-STALL = "stall"
-
-
-class Receiver(BaseHTTPRequestHandler):
-    def do_POST(self):
-        server, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
-        answer = server.answers.pop(0) if server.answers else server.usual
-        server.got.append((answer, json.loads(body), self.headers))
-        if answer == STALL:
-            server.release.wait(PATIENCE)
-            return
-        self.send_response(answer)
-        self.send_header("Location", "/elsewhere")
-        self.end_headers()
-
-    def do_GET(self):
-        self.send_response(200)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def receiver(monkeypatch):
-    monkeypatch.setattr(webhook, "FIRST_RETRY_SECONDS", 0.01)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
-        server.answers, server.usual, server.got, server.release = [], 200, [], threading.Event()
-        server.url = f"http://127.0.0.1:{server.server_port}/hooks/s3cret"
-        threading.Thread(target=server.serve_forever, args=[0.02]).start()
-        yield server
-        server.release.set()
-        server.shutdown()
+from tests.live.servers import STALL, Http, listening
 
 
 def events(receiver):
@@ -106,7 +73,71 @@ def test_the_queue_outlasts_a_restart_and_a_rejection_blocks_nothing(receiver, p
     receiver.answers, receiver.usual = [400], 204
     once(FrameSource([]), path, webhook=receiver.url)
     assert events(receiver)[-2:] == [(400, "opened"), (204, "closed")]
-    assert Store(path).status().alerts_waiting == 0
+    assert (Store(path).status().alerts_waiting, Store(path).status().alerts_rejected) == (0, 1)
+
+
+def test_a_rejected_alert_is_shown_and_a_running_monitor_sends_it_again(receiver, path, capsys):
+    receiver.answers = [400]
+    with Monitor(detector(), FrameSource([faulty()]), path, Settings(webhook=receiver.url)) as on:
+        on.poll()
+        store = Store(path)
+        wait_for(lambda: not store.status().alerts_waiting)
+        reply = "HTTP 400 Cannot POST /…/…"
+        found = scrape(store)
+        assert found["gdn_alerts_rejected",] == 1
+        assert found["gdn_alert_replies", "webhook", reply, "rejected"] == 1
+        assert main(["alerts", str(path)]) == 1
+        assert f"rejected  webhook  incident 1 opened  {reply}" in capsys.readouterr().out
+        assert main(["alerts", str(path), "--resend"]) == 0
+        wait_for(lambda: store.alerts().empty)
+    # The last word is still "closed".
+    assert events(receiver)[2:] == [(200, "opened"), (200, "closed")]
+    assert main(["alerts", str(path)]) == 0
+
+
+def test_a_receiver_that_is_down_holds_up_no_other_and_its_alerts_move_on(receiver, path):
+    receiver.usual = 503
+    with listening(Http) as other:
+        notify = [f"json://{other.host}"]
+        once(FrameSource([faulty()]), path, webhook=receiver.url, notify=notify)
+        assert len(other.got) == 2
+        assert Store(path).alerts()["receiver"].tolist() == ["webhook"] * 2
+        once(FrameSource([]), path, notify=notify)
+    titles = [body["title"] for _, body, _ in other.got[2:]]
+    assert titles == ["gdn: incident 1 opened", "gdn: incident 1 closed"]
+    assert Store(path).alerts().empty
+
+
+def test_retry_after_is_honoured_also_by_the_next_run(receiver, path):
+    receiver.answers, receiver.retry_after = [429], "1"
+    once(FrameSource([faulty(120)]), path, webhook=receiver.url)
+    with Monitor(detector(), FrameSource([]), path, Settings(webhook=receiver.url)):
+        wait_for(lambda: Store(path).alerts().empty)
+    first, second = receiver.times
+    assert second >= first + 1
+
+
+def test_forms_of_retry_after():
+    assert 3000 < seconds_to_wait(formatdate(time.time() + 3600, usegmt=True)) <= 3600
+    texts = ["2.5", "9" * 400, "-1", "soon", "1.2.3", None, "Sun Nov  6 08:49:37 1994"]
+    assert list(map(seconds_to_wait, texts)) == [2.5, 86_400, 0, 0, 0, 0, 0]
+
+
+def test_a_reply_loses_every_part_of_the_address():
+    url = "mailtos://me:p%40w@mail.example?key=Token-1"
+    assert scrubbed("535 p@w\x1b\r\nor token-1 is wrong", url) == "535 … or … is wrong"
+
+
+def test_an_incident_that_gets_much_worse_alerts_again(receiver, path):
+    frame = faulty(300, slice(100, None))
+    frame.iloc[200:, 1] += 200
+    once(FrameSource([frame[:200], frame[200:250], frame[250:]]), path, webhook=receiver.url)
+    told = [body for _, body, _ in receiver.got if body["incident"]["id"] == 1]
+    assert [body["event"] for body in told[:2]] == ["opened", "worsened"]
+    assert len({body["id"] for body in told}) == len(told)
+    incident = Store(path).incidents().iloc[0]
+    assert told[-1]["id"].endswith(f"-1-worsened-{incident['worsened']}")
+    assert told[-1]["incident"]["severity"] == incident["severity"]
 
 
 def test_a_sensors_name_cannot_mention_a_channel(receiver, path):
@@ -125,15 +156,19 @@ def test_bad_addresses_are_refused_unshown(url):
     assert "s3cret" not in str(refusal.value)
 
 
+def scrape(store):
+    with serving(store, 0) as port:
+        with urlopen(f"http://127.0.0.1:{port}/metrics") as response:
+            families = text_string_to_metric_families(response.read().decode())
+        with pytest.raises(InputError, match="cannot serve metrics"), serving(store, port):
+            pass
+    return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+
+
 def test_metrics(path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     record(detector(), faulty(120).iloc[[*range(120), 5]], path)
-    with serving(Store(path), 0) as port:
-        with urlopen(f"http://127.0.0.1:{port}/metrics") as response:
-            families = text_string_to_metric_families(response.read().decode())
-        with pytest.raises(InputError, match="cannot serve metrics"), serving(Store(path), port):
-            pass
-    found = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+    found = scrape(Store(path))
     assert found["gdn_rows_total",] == 120
     assert found["gdn_skipped_total", "repeated"] == 1
     assert found["gdn_open_incidents",] == found["gdn_status", "alarm"] == 1

@@ -30,6 +30,10 @@ def assert_replays(store):
     assert again["status"].tolist() == store.scores()["status"].tolist()
 
 
+def review(store, number=1):
+    return store.incidents().set_index("id").loc[number, ["verdict", "acceptance"]].tolist()
+
+
 def test_restarts_within_an_incident_change_nothing(path):
     frame = faulty()
     for part in (frame[:1], frame[:110], frame[105:135], frame[135:]):
@@ -46,16 +50,56 @@ def test_an_acceptance_is_recorded_at_a_row_and_replays(path):
     store = Store(path)
     store.add_feedback(1, "accept")
     store.add_feedback(1, "accept")
+    assert review(store) == ["", "waiting"]
     record(detector(), frame[300:], path)
-    assert store.feedback()["row"].tolist() == [300, 300]
+    assert store.feedback()["row"].tolist() == [300, -1]
+    assert review(store) == ["accepted", "in force"]
     assert store.incidents()[["open", "verdict"]].values.tolist() == [[False, "accepted"]]
     assert set(store.scores()["status"][320:]) == {"normal"}
     assert "normal" not in set(detector().detect(frame).scores["status"][320:])
     assert_replays(store)
 
 
+def test_accepting_and_undoing_one_of_two_incidents_replays(path):
+    frame = faulty(700, slice(100, None))
+    frame.iloc[200:, 4] += 10
+    record(detector(), frame[:350], path)
+    store = Store(path)
+    assert [sensors[0] for sensors in store.incidents()["sensors"]] == ["pressure", "temperature"]
+    store.add_feedback(2, "confirm")
+    store.add_feedback(2, "accept")
+    record(detector(), frame[350:500], path)
+    assert store.incidents()["open"].tolist() == [True, False]
+    store.add_feedback(2, "undo_accept")
+    assert review(store, 2) == ["accepted", "in force"]
+    record(detector(), frame[500:], path)
+    assert review(store, 2) == ["confirmed", "undone"]
+    assert store.incidents().query("open")["sensors"].iloc[-1][0] == "temperature"
+    assert_replays(store)
+
+
+def test_an_acceptance_lapses(path):
+    frame = faulty(700, slice(100, 400))
+    record(detector(), frame[:300], path)
+    store = Store(path)
+    store.add_feedback(1, "accept")
+    record(detector(), frame[300:], path)
+    assert review(store) == ["accepted", "lapsed"]
+    assert_replays(store)
+
+
+def test_a_refused_acceptance_keeps_its_reason(path):
+    record(detector(), faulty(102), path)
+    store = Store(path)
+    store.add_feedback(1, "accept")
+    record(detector(), faulty()[102:], path)
+    assert review(store) == ["", "refused"]
+    assert "incident 1" in store.feedback()["reason"][0]
+    assert_replays(store)
+
+
 def test_an_acceptance_closes_the_incident_without_new_rows(path):
-    with Monitor(detector(), FrameSource([faulty(120)]), path) as monitor:
+    with Monitor(detector(), FrameSource([faulty(200, slice(100, None))]), path) as monitor:
         monitor.poll()
         Store(path).add_feedback(1, "accept")
         monitor.poll()

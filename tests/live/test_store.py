@@ -37,6 +37,25 @@ def test_short_commits_merge_into_blocks_and_any_range_reads_back(path, monkeypa
     assert store.expected("2024-03-20 00:00:10", "2024-03-20 00:00:20").shape == (0, 6)
 
 
+def test_ranges_and_rankings_are_those_of_a_result(path, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", 32)
+    monkeypatch.setattr("gdn.live.store.PIECE_ROWS", 128)
+    frame = faulty(900, np.r_[100:130, 500:900])
+    frame.iloc[200:300, 2], frame.iloc[110:115, 3] = frame.iloc[200, 2], -9999
+    once(FrameSource(frame.iloc[at : at + 20] for at in range(0, 900, 20)), path)
+    store, result = Store(path), detector().detect(frame)
+    assert result.frozen["power"].any()
+    for name in ("expected_low", "expected_high", "frozen"):
+        got, want = getattr(store, name)(), getattr(result, name)
+        pd.testing.assert_frame_equal(got, want, check_freq=False, rtol=1e-3)
+    for rows in ([0, 899], [100, 129], [210, 299], [850, 899], [513, 513]):
+        got, want = (each.rank_sensors(*frame.index[rows]) for each in (store, result))
+        pd.testing.assert_series_equal(got, want, check_like=True, rtol=1e-2, atol=1e-2)
+    for period in (["2030-01-01"], ["2024-03-20 00:00:10", "2024-03-20 00:00:20"]):
+        with pytest.raises(InputError, match="no rows"):
+            store.rank_sensors(*period)
+
+
 def test_zones_and_whole_days(path):
     frame = plant(200, start="2024-10-26 22:00").tz_localize("UTC").tz_convert("Europe/Berlin")
     record(detector(), frame.shift(-30, freq="min"), path)
@@ -74,6 +93,7 @@ def test_feedback(path):
     assert store.status().revision != before
     for number, action, message in [
         (1, "accept", "not an open alarm"),
+        (1, "undo_accept", "no acceptance in force"),
         (1, "note", "a note must have"),
         (1, "delete", "must be one of"),
         (9, "confirm", "no incident 9"),
@@ -103,7 +123,7 @@ def test_retention(path, monkeypatch, keep):
     assert store.scores().index.equals(frame.index[280:])
     assert store.labels().index.equals(pd.RangeIndex(280, 400))
     assert store.incidents().empty
-    assert sql(path, "SELECT count(*) FROM arrays") == [(9,)]
+    assert sql(path, "SELECT count(*) FROM arrays") == [(15,)]
 
 
 def test_other_files_are_refused_untouched(tmp_path):
