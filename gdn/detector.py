@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 from gdn.errors import InputError
 from gdn.explain import describing
-from gdn.explain.attention import attention_table, lookback
+from gdn.explain.attention import attention_table
 from gdn.files import PathLike, atomic_path
 from gdn.fitted import Model
 from gdn.fitting import fit_model
@@ -21,11 +21,11 @@ from gdn.model.network import AttentionNetwork
 from gdn.progress import progress_bar
 from gdn.result import Result
 from gdn.settings import Keywords
-from gdn.signals.columns import as_frame, to_values
+from gdn.signals.columns import as_frame
 from gdn.signals.conditioning import SignalState
 from gdn.signals.conditions import Condition
 from gdn.signals.rows import Rows
-from gdn.signals.timeline import Clock, Periods, check_rate, locate_period
+from gdn.signals.timeline import Clock, Periods, locate_period, run_starts, within
 from gdn.storage.models import read_model, write_model
 from gdn.stream import Stream
 
@@ -51,7 +51,12 @@ class Detector(Keywords, BaseEstimator):
     inputs : names
         Setpoints, weather and the like: they inform the estimates but never alarm.
     mute : names
-        Sensors to ignore altogether.
+        Sensors to ignore, until they are taken off this list.
+    drop : names
+        Columns to leave out of the model.
+    kinds : {name: "number", "on/off", "counter", "angle" or "states"}
+    placeholders : {name: numbers that stand for no reading}
+        These two overrule what `fit` decides. A column that is given a kind is a sensor.
     off_when : text such as "pump_speed < 5"
         Rows where it holds are left out of training, and get the status ``off``.
     allow_edges, require_edges, forbid_edges : (source, target) pairs
@@ -101,10 +106,7 @@ class Detector(Keywords, BaseEstimator):
 
         Rows within the (start, end) periods of `maintenance` get the status ``off``.
         """
-        stream = self.stream()
-        if isinstance(X, pd.DataFrame):
-            check_rate(X.index, self.step_)
-        result = stream.update(X, maintenance=maintenance)
+        result = self.stream().update(X, maintenance=maintenance)
         for note in result.notes:
             warnings.warn(note, stacklevel=2)
         return result
@@ -136,6 +138,7 @@ class Detector(Keywords, BaseEstimator):
         start: Any = None,
         end: Any = None,
         every: int = 1,
+        maintenance: Periods | None = None,
     ) -> pd.DataFrame:
         """time, source, target, attention and contribution, for each row and edge.
 
@@ -147,10 +150,9 @@ class Detector(Keywords, BaseEstimator):
         if not isinstance(every, int | np.integer) or every < 1:
             raise InputError(f"every must be a whole number of rows from 1, not {every!r}")
         period = locate_period(frame.index, start, end)
-        first = max(0, period.start - lookback(model))
-        running, labels, off = self._running(frame.iloc[first : period.stop])
+        running, labels, off = self._running(frame.iloc[: period.stop], maintenance)
         shown, columns = np.zeros(len(off), bool), model.columns
-        shown[period.start - first :: every] = True
+        shown[period.start :: every] = True
         return attention_table(
             model,
             running,
@@ -173,8 +175,9 @@ class Detector(Keywords, BaseEstimator):
         return by_node(model.network.features.table(Recent(), block, model.network.device))
 
     def encode(self, X: Any) -> pd.DataFrame:
-        """The model's sensors as numbers, with state words coded as in training."""
-        return self._model.columns.select(as_frame(X))[0].astype(float)
+        """The model's sensors as numbers: state words coded as in training, placeholders NaN."""
+        columns, frame = self._model.columns, as_frame(X)
+        return pd.DataFrame(columns.select(frame)[0].T, frame.index, columns.index, float)
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file, which appears whole or not at all."""
@@ -291,9 +294,14 @@ class Detector(Keywords, BaseEstimator):
             raise NotFittedError("this Detector is not fitted; call fit or Detector.load first")
         return self.model_
 
-    def _running(self, frame: pd.DataFrame) -> tuple[Rows, pd.Index, np.ndarray]:
+    def _running(
+        self, frame: pd.DataFrame, maintenance: Periods | None = None
+    ) -> tuple[Rows, pd.Index, np.ndarray]:
         """The rows that are not off, their labels, and which rows are off."""
         model = self._model
-        values = to_values(model.columns.select(frame)[0])
+        values = model.columns.select(frame)[0]
         off = Condition.parse(self.off_when, model.columns).holds(values)
-        return model.timeline.running(Clock(), values, frame.index, off), frame.index[~off], off
+        off |= within(frame.index, maintenance)
+        begins = [place for place in run_starts(frame) if place > 0]
+        running = model.timeline.running(Clock(), values, frame.index, off, begins)
+        return running, frame.index[~off], off

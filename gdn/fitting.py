@@ -19,14 +19,23 @@ from gdn.model.training import Schedule
 from gdn.scoring.evidence import EvidenceScorer
 from gdn.scoring.published import MaximumScorer
 from gdn.scoring.scorer import Scorer
-from gdn.settings import Keywords, edge_masks, resolved
-from gdn.signals.columns import Columns, to_values
+from gdn.settings import Keywords, column_choices, edge_masks, resolved
+from gdn.signals.columns import Columns
 from gdn.signals.conditioning import Signals, error_floor
 from gdn.signals.conditions import Condition
 from gdn.signals.rows import Conditioned, Rows
-from gdn.signals.timeline import Clock, Periods, Timeline, budget_rows, check_rate, within
+from gdn.signals.timeline import (
+    Clock,
+    Periods,
+    Timeline,
+    budget_rows,
+    check_rate,
+    run_starts,
+    within,
+)
 from gdn.storage.models import fingerprinted
-from gdn.tables.quality import FEWEST_ROWS, is_counter
+from gdn.tables.kinds import STATES, kind_of
+from gdn.tables.quality import FEWEST_ROWS
 from gdn.windows import thin
 
 MOST_SENSORS = 5000
@@ -39,7 +48,7 @@ def fit_model(
 ) -> Model:
     if (rows := sum(map(len, frames))) < FEWEST_ROWS:
         raise InputError(f"found {rows} rows of history and need at least {FEWEST_ROWS}")
-    columns = Columns.fit(frames)
+    columns = Columns.fit(frames, *column_choices(keywords))
     if len(columns.names) > MOST_SENSORS:
         raise InputError(
             f"found {len(columns.names):,} sensors, and one model takes up to {MOST_SENSORS:,}; "
@@ -47,8 +56,8 @@ def fit_model(
         )
     given, device = resolved(keywords, len(columns.names)), choose_device(keywords.device)
     is_input = columns.mask(given.inputs, "inputs")
-    watched = ~(is_input | columns.mask(given.mute, "mute"))
-    if not watched.any():
+    watched, muted = ~is_input, columns.mask(given.mute, "mute")
+    if not (watched & ~muted).any():
         raise InputError("every sensor is an input or muted, so nothing is left to watch")
     rules = EdgeRules(
         given.neighbours, *(torch.from_numpy(m).to(device) for m in edge_masks(given, columns))
@@ -58,15 +67,21 @@ def fit_model(
         budget_rows(given.false_alarm_every, timeline.step)
 
     raw = _history(frames, columns, timeline, Condition.parse(given.off_when, columns), exclude)
-    numeric, default = ~columns.mask(list(columns.states), "states"), given.network == "default"
+    chosen = {str(name): kind for name, kind in (given.kinds or {}).items()}
+    chosen |= dict.fromkeys(columns.states, STATES)
+    pairs, default = (
+        zip(map(str, columns.names), raw.values, strict=True),
+        given.network == "default",
+    )
     signals, history = Signals.fit(
         raw,
         pd.Timedelta("1D") / timeline.step if timeline.step and default else 0,
-        counter=np.array([is_counter(row) for row in raw.values]) & numeric,
-        may_freeze=numeric & default,
+        kinds=np.array([chosen.get(name) or kind_of(name, row) for name, row in pairs]),
+        may_freeze=default,
         doubted=watched & default,
+        muted=muted,
     )
-    del raw
+    del raw, pairs
     progress(0.1)
 
     def report(done: float) -> None:
@@ -74,15 +89,17 @@ def fit_model(
 
     if default:
         plan = _plan(given, columns, signals, rules, is_input)
-        network, scorer, expected = _fit_default(history, plan, given.views, watched, report)
+        network, scorer, expected = _fit_default(history, plan, given.views, watched, muted, report)
     else:
-        network, scorer, expected = _fit_published(history, given, rules, watched, report)
+        network, scorer, expected = _fit_published(history, given, rules, watched, muted, report)
     if not np.isfinite(expected).all():
         raise InputError("training gave no finite estimates; check the history for wild values")
     quality = np.where(signals.resolution > 0, _explained(history, expected), np.nan)
     progress(1.0)
     return fingerprinted(
-        Model(given.network, columns, timeline, signals, network, scorer, watched, quality)
+        Model(
+            given.network, columns, timeline, signals, network, scorer, watched, is_input, quality
+        )
     )
 
 
@@ -111,18 +128,28 @@ def _plan(
 
 
 def _fit_default(
-    history: Conditioned, plan: Plan, views: Sequence[str], watched: np.ndarray, progress: Progress
+    history: Conditioned,
+    plan: Plan,
+    views: Sequence[str],
+    watched: np.ndarray,
+    muted: np.ndarray,
+    progress: Progress,
 ) -> tuple[Network, Scorer, np.ndarray]:
     network, estimates, faulty = learn(history, plan, progress)
     z, expected = estimates.errors(history), estimates.mean[0].copy()
     del estimates
     normal = ~faulty if history.unknown is None else ~(faulty | history.unknown)
     used = np.outer(np.isin(VIEWS, views), watched)
-    return network, EvidenceScorer.fit(z, history.restart, normal, used), expected
+    return network, EvidenceScorer.fit(z, history.restart, normal, used, muted), expected
 
 
 def _fit_published(
-    history: Conditioned, given: Any, rules: EdgeRules, watched: np.ndarray, progress: Progress
+    history: Conditioned,
+    given: Any,
+    rules: EdgeRules,
+    watched: np.ndarray,
+    muted: np.ndarray,
+    progress: Progress,
 ) -> tuple[Network, Scorer, np.ndarray]:
     from gdn.model.published.network import GDN, PublishedNetwork  # PyG takes seconds to import
 
@@ -136,7 +163,8 @@ def _fit_published(
     scorer = MaximumScorer.of(
         scaling.unit, scaling.median, scaling.quartile_range, watched[:, None]
     )
-    return network, scorer.calibrated(estimates.errors(history), history, split), estimates.mean[0]
+    z = estimates.errors(history) * ~muted[:, None]
+    return network, scorer.calibrated(z, history, split), estimates.mean[0]
 
 
 def _history(
@@ -153,11 +181,14 @@ def _history(
     parts = []
     for frame in filter(len, frames):
         check_rate(frame.index, timeline.step)
-        values = to_values(columns.select(frame)[0])
+        values = columns.select(frame)[0]
         skip = off_when.holds(values) | within(frame.index, periods)
         if share < 1:
             skip = _sampled(skip, share, runs=max(1, runs // len(frames)))
-        parts.append(_without_blank_rows(timeline.running(Clock(), values, frame.index, skip)))
+        begins = [place for place in run_starts(frame) if place > 0]
+        parts.append(
+            _without_blank_rows(timeline.running(Clock(), values, frame.index, skip, begins))
+        )
     history = parts[0]
     if len(parts) > 1:
         fields = zip(*(vars(part).values() for part in parts), strict=True)

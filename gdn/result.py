@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gdn.errors import InputError
-from gdn.explain.causes import BASELINE_ROWS, LATEST_ROWS
+from gdn.explain.causes import BASELINE_ROWS
+from gdn.explain.ranking import rank
 from gdn.explain.verdicts import Ledger, Verdict, judge
 from gdn.fitted import Model, Scores
 from gdn.scoring.alarms import DRIFT, STATUSES
@@ -18,14 +19,13 @@ if TYPE_CHECKING:
 
 _STATUS = pd.CategoricalDtype(STATUSES)
 RANGE = 3  # standard deviations to each side of the expected value
-_RANKING_ROWS = 4096  # at a time
 
 
 class Result:
     """Scores, alarms and incidents, from `Detector.detect` or `Stream.update`.
 
-    Each table has the index of the data, and is built when first used. `readings` holds the
-    sensors as they were scored, and `notes` what was ignored or unfamiliar in the data.
+    Each table has the index of the data, and is built when first used. `notes` says
+    what was ignored or unfamiliar in the data.
     """
 
     def __init__(
@@ -34,16 +34,24 @@ class Result:
         before: Ledger,
         scores: Scores,
         verdict: Verdict,
-        readings: pd.DataFrame,
+        values: np.ndarray,
+        source: pd.DataFrame,
         notes: list[str],
+        files: dict[int, str],
     ) -> None:
-        self.readings, self.notes = readings, notes
+        self.notes, self._values, self._source, self._files = notes, values, source, files
+        self._index = source.index
         self._model, self._before, self._scores, self._verdict = model, before, scores, verdict
         self._shared: list[pd.DataFrame] = []
 
     @cached_property
+    def readings(self) -> pd.DataFrame:
+        """The sensors as they were scored: states as numbers, and placeholders as NaN."""
+        return self._by_sensor(self._values)
+
+    @cached_property
     def scores(self) -> pd.DataFrame:
-        """score, threshold, status and top_sensor for each row."""
+        """score, threshold, status and top_sensor for each row; and file, if each is a run."""
         names = self._model.columns.category
         columns = {
             "score": self._scores.score.copy(),
@@ -55,7 +63,9 @@ class Result:
                 self._scores.top_sensor, dtype=names, validate=False
             ),
         }
-        return pd.DataFrame(columns, self.readings.index, copy=False)
+        if self._files:
+            columns["file"] = self._file_of(np.arange(len(self._index)))
+        return pd.DataFrame(columns, self._index, copy=False)
 
     @cached_property
     def sensor_scores(self) -> pd.DataFrame:
@@ -66,6 +76,16 @@ class Result:
     def expected(self) -> pd.DataFrame:
         """What each sensor should read, going by its neighbours, in its own units."""
         return self._by_sensor(self._scores.trace.expected)
+
+    @cached_property
+    def deviation(self) -> pd.DataFrame:
+        """The standard deviation around `expected`."""
+        return self._by_sensor(self._scores.deviation)
+
+    @cached_property
+    def frozen(self) -> pd.DataFrame:
+        """Where a sensor counts as frozen."""
+        return self._by_sensor(self._scores.trace.frozen)
 
     @cached_property
     def expected_low(self) -> pd.DataFrame:
@@ -79,8 +99,12 @@ class Result:
 
     @cached_property
     def incidents(self) -> pd.DataFrame:
-        """id, start, end, open, peak_time, peak_score, status, kind, sensors and summary."""
-        return self._verdict.table(self._model, self.readings.index)
+        """A row for each incident, with its times, status, kind, sensors, summary and severity."""
+        table = self._verdict.table(self._model, self._index)
+        if self._files:
+            starts = [incident.start - self._before.rows for incident in self._verdict.incidents]
+            table["file"] = pd.Series(self._file_of(np.array(starts, int)), dtype="str")
+        return table
 
     def table(self, *, sensors: bool = False) -> pd.DataFrame:
         """`scores`, and with `sensors` also the columns ``score:NAME`` and ``expected:NAME``."""
@@ -94,24 +118,21 @@ class Result:
 
         A sensor is judged against its own scores just before `start`.
         """
-        rows = locate_period(self.readings.index, start, end)
+        rows = locate_period(self._index, start, end)
         if rows.start >= rows.stop:
             raise InputError(f"there are no rows from {start} to {end}")
-        causes, trace = self._model.causes, self._scores.trace
+        trace = self._scores.trace
         before = trace[max(0, rows.start - BASELINE_ROWS) : rows.start]
         on_drift = rows.start > 0 and self._verdict.status[rows.start - 1] == DRIFT
-        errors = causes.errors(before[-LATEST_ROWS:]) if on_drift else None
-        evidence = causes.begin(before.sensor_scores, errors)
-        for first in range(rows.start, rows.stop, _RANKING_ROWS):
-            evidence = causes.add(evidence, trace[first : min(first + _RANKING_ROWS, rows.stop)])
-        blame = pd.Series(causes.blame(evidence), self._model.columns.index, name="suspicion")
-        return blame.rename_axis("sensor").sort_values(ascending=False, kind="stable")
+        return rank(self._model, [trace[rows]], before, on_drift)
 
     def with_sensitivity(self, *, false_alarm_every: Any) -> "Result":
         """The same scores, with the alarms and incidents of another false-alarm budget."""
-        rule = self._model.alarm_rule(false_alarm_every)
-        _, verdict = judge(self._model, rule, self._before, self._scores, self.readings.index)
-        return Result(self._model, self._before, self._scores, verdict, self.readings, self.notes)
+        model, rule = self._model, self._model.alarm_rule(false_alarm_every)
+        begins = [place for place in self._files if place >= 0]
+        _, verdict = judge(model, rule, self._before, self._scores, self._index, begins)
+        given = self._values, self._source, self.notes, self._files
+        return Result(model, self._before, self._scores, verdict, *given)
 
     def plot(self) -> "Figure":
         """The score against its threshold with incidents shaded, over a heat map of the sensors."""
@@ -124,8 +145,12 @@ class Result:
         rows = ", ".join(f"{n:,} {status}" for status, n in zip(STATUSES, counts, strict=True) if n)
         return f"<Result of rows: {rows or 'none'}; incidents: {len(self._verdict.incidents)}>"
 
+    def _file_of(self, rows: np.ndarray) -> pd.Categorical:
+        runs = np.searchsorted(list(self._files), rows, "right") - 1
+        return pd.Categorical(list(self._files.values()))[runs.clip(min=0)]
+
     def _by_sensor(self, values: np.ndarray) -> pd.DataFrame:
         """A frame on the result's own array; pandas copies it if the caller writes to it."""
-        frame = pd.DataFrame(values.T, self.readings.index, self.readings.columns, copy=False)
+        frame = pd.DataFrame(values.T, self._index, self._model.columns.index, copy=False)
         self._shared.append(frame)  # while this one lives, pandas knows the array is shared
         return frame.copy(deep=False)

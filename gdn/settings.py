@@ -1,6 +1,6 @@
 """A detector's keywords: each declared once, with its default and what it may be."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
 from numbers import Integral
@@ -11,6 +11,7 @@ import numpy as np
 from gdn.errors import InputError
 from gdn.model.features import VIEWS
 from gdn.signals.columns import Columns
+from gdn.tables.kinds import KINDS
 
 Edges = Sequence[tuple[Hashable, Hashable]]
 
@@ -31,6 +32,9 @@ class Keywords:
     false_alarm_every: str | timedelta | float | None = None
     inputs: Sequence[Hashable] | None = None
     mute: Sequence[Hashable] | None = None
+    drop: Sequence[Hashable] | None = None
+    kinds: Mapping[Hashable, str] | None = None
+    placeholders: Mapping[Hashable, Sequence[float]] | None = None
     off_when: str | None = None
     allow_edges: Edges | None = None
     require_edges: Edges | None = None
@@ -73,6 +77,20 @@ def resolved(keywords: Keywords, sensors: int) -> Any:
                 )
             given[name] = int(value)
     return Keywords(**given)
+
+
+def column_choices(keywords: Keywords) -> tuple[Any, Any, Any]:
+    """The checked `kinds`, `placeholders` and `drop`."""
+    kinds, placeholders = keywords.kinds or {}, keywords.placeholders or {}
+    for name, given in (("kinds", kinds), ("placeholders", placeholders)):
+        if not isinstance(given, Mapping):
+            raise InputError(f"{name} must be a dictionary by sensor, not {given!r}")
+    for sensor, kind in kinds.items():
+        if kind not in KINDS:
+            raise InputError(
+                f"the kind of {sensor} must be one of {', '.join(KINDS)}, not {kind!r}"
+            )
+    return kinds, placeholders, () if keywords.drop is None else keywords.drop
 
 
 def edge_masks(keywords: Keywords, columns: Columns) -> tuple[np.ndarray, np.ndarray]:

@@ -56,6 +56,10 @@ class Tail:
         self.rows = np.concatenate([kept, recent], axis=-1)
         return self.rows
 
+    def forget(self, sensors: np.ndarray) -> None:
+        """Put zeros in the past of the sensors in this mask."""
+        self.rows = None if self.rows is None else self.rows * ~sensors[:, None]
+
 
 @dataclass
 class Blocks:
@@ -87,6 +91,11 @@ class Blocks:
             before = known[..., np.add.outer(np.arange(len(starts)), np.arange(memory))]
         medians = [np.sort(before[..., -count:])[..., count // 2] for count in counts]
         return medians, np.subtract([*starts[1:], length], starts)
+
+    def forget(self, sensors: np.ndarray) -> None:
+        """Put zeros in the figures of the sensors in this mask."""
+        if self.done is not None and self.partial is not None:
+            self.done, self.partial = self.done * ~sensors[:, None], self.partial * ~sensors
 
 
 def window_means(series: np.ndarray, spans: tuple[int, ...], decay: float = 1) -> list[np.ndarray]:
@@ -124,6 +133,13 @@ def run_lengths(flags: np.ndarray, carried: np.ndarray | int = 0) -> np.ndarray:
     position = np.arange(1, flags.shape[-1] + 1)
     before = -np.asarray(carried)[..., None]
     return position - np.maximum.accumulate(np.where(flags, before, position), axis=-1)
+
+
+def carried(values: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """[series, 1 + rows]: `first` and `values`, with the last number in place of each NaN."""
+    series = np.c_[first, values]
+    known = np.where(np.isnan(series), 0, np.arange(series.shape[1]))
+    return np.take_along_axis(series, np.maximum.accumulate(known, axis=1), axis=1)
 
 
 def latch(on: np.ndarray, off: np.ndarray, start: bool) -> np.ndarray:

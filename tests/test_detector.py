@@ -85,7 +85,7 @@ def test_labels_text_and_empty_columns_are_left_out(history):
     detector = Detector().fit(history.assign(**extras).reset_index())
     assert detector.sensors_ == list(history)
     assert detector.left_out_ == {
-        "time": "not readings", "ATT_FLAG": "a label", "note": "free text", "spare": "empty"
+        "time": "not readings", "ATT_FLAG": "a label", "note": "comments", "spare": "empty"
     }  # fmt: skip
 
 

@@ -133,6 +133,7 @@ def _ranking(visit: Visit, incident: pd.Series, suspects: list[Hashable]) -> Non
         suspicion = pd.Series(1.0, suspects)
     else:
         suspicion = visit.remember(("suspicion", period), lambda: visit.source.suspicion(*period))
+        suspicion = suspicion.fillna(0)
     rest = suspicion.drop(suspects).sort_values(ascending=False).index
     ranked = [*suspects, *rest][:RANKED]
     actual, expected = (visit.table(part, *period, ranked) for part in ("readings", "expected"))

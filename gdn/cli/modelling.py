@@ -8,6 +8,7 @@ from gdn.errors import InputError
 
 _SCORING = ("false_alarm_every", "mute", "off_when")
 _FITTING = (
+    *("drop", "kinds", "placeholders"),
     *("inputs", "allow_edges", "require_edges", "forbid_edges", "network"),
     *("neighbours", "heads", "concat", "epochs", "random_state"),
 )
@@ -48,6 +49,21 @@ def add_fitting_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SENSOR",
         help="a setpoint or the weather: informs the estimates, never alarms",
     )
+    group.add_argument("--drop", action="append", metavar="COLUMN", help="leave this column out")
+    group.add_argument(
+        "--kind",
+        dest="kinds",
+        action="append",
+        metavar="COLUMN=KIND",
+        help="watch it as a number, on/off, counter, angle or states",
+    )
+    group.add_argument(
+        "--placeholder",
+        dest="placeholders",
+        action="append",
+        metavar="SENSOR=VALUES",
+        help="what stands for no reading, such as -1,999; or none",
+    )
     meanings = {
         "allow": "use only such edges",
         "require": "keep this edge",
@@ -83,7 +99,18 @@ def add_fitting_arguments(parser: argparse.ArgumentParser) -> None:
 def detector_keywords(args: argparse.Namespace) -> dict[str, Any]:
     """The `Detector` keywords that the user gave."""
     given = {name: getattr(args, name, None) for name in (*_SCORING, *_FITTING, "device")}
+    if given["kinds"]:
+        given["kinds"] = _pairs(given["kinds"])
+    if given["placeholders"]:
+        pairs = _pairs(given["placeholders"]).items()
+        given["placeholders"] = {name: [] if v == "none" else v.split(",") for name, v in pairs}
     return {name: value for name, value in given.items() if value is not None}
+
+
+def _pairs(words: list[str]) -> dict[str, str]:
+    for word in (word for word in words if "=" not in word):
+        raise InputError(f"{word!r} must have the form NAME=VALUE")
+    return dict(word.rsplit("=", 1) for word in words)
 
 
 def add_period_argument(parser: argparse.ArgumentParser, flag: str, meaning: str) -> None:

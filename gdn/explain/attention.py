@@ -8,17 +8,15 @@ from gdn.fitted import Model
 from gdn.model.device import block_rows
 from gdn.model.features import LEVEL, VIEWS
 from gdn.signals.conditioning import SignalState
-from gdn.signals.freezing import UNLIMITED
+from gdn.signals.imputation import Held
 from gdn.signals.rows import Rows
 
 MOST_ENTRIES = 200_000_000
 
 
 def lookback(model: Model) -> int:
-    """How many earlier rows can bear on a row's attention."""
-    signals = model.signals
-    freezing = signals.freezing.after[signals.freezing.after < UNLIMITED].max(initial=0)
-    return int(freezing) + signals.imputer.hold_rows + model.network.memory + 2
+    """How many earlier rows bear on a row's attention, besides those that show a freeze."""
+    return model.signals.imputer.hold_rows + model.network.memory + 2
 
 
 def attention_table(
@@ -45,8 +43,9 @@ def attention_table(
     signals, network, done = SignalState(), model.network.start(), 0
     for group in np.split(shown, np.flatnonzero(np.diff(shown // size)) + 1) if len(shown) else ():
         start = max(done, int(group[0]) - reach)
-        if start > done:
-            signals, network = SignalState(), model.network.start()
+        for first in range(done, start, size):
+            model.signals.follow(signals, running[first : min(first + size, start)], muted)
+            signals.held, network = Held(), model.network.start()
         done = int(group[-1]) + 1
         block = model.signals.condition(signals, running[start:done], muted)
         sources, alpha, parts = model.network.edges(

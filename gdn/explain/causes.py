@@ -1,13 +1,16 @@
 """Which sensor to look at, and what kind of fault it shows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from gdn.model.estimates import Outline
 from gdn.model.features import Features
+from gdn.signals.conditioning import Signals
 
 BASELINE_ROWS, LATEST_ROWS = 200, 32
 DISCOUNT = 0.9  # of a sensor's score from before the incident
@@ -18,7 +21,8 @@ MOST_SUSPECTS = 5
 
 # The rows of an evidence array, [EVIDENCE, sensors]. The first seven are sums over time.
 ROWS, BLAME, SUM, SQUARES, FOURTHS, EXPLAINED, FROZEN = range(7)
-WORST, ACTUAL, EXPECTED, BASELINE, SHIFT, EVIDENCE = range(7, 13)
+WORST, ACTUAL, EXPECTED, BASELINE, SHIFT, STRAY, STRAY_VALUE, EVIDENCE = range(7, 15)
+FROZEN_SIZE = np.finfo(np.float32).max
 
 
 @dataclass(frozen=True)
@@ -42,13 +46,35 @@ class Causes:
     reach: np.ndarray  # the largest error that its neighbours feel, in bands
     sources: np.ndarray  # [sensors, slots]
     gains: np.ndarray  # how far an estimate follows a lasting shift of each source, in own units
+    plausible: np.ndarray  # [2, sensors]: readings beyond this are far outside the history
 
     @classmethod
-    def of(cls, outline: Outline, spread: np.ndarray, watched: np.ndarray) -> "Causes":
+    def of(cls, outline: Outline, signals: Signals, watched: np.ndarray) -> "Causes":
+        spread, (low, high) = signals.spread, signals.extent
         gains = outline.slope * spread[:, None] / spread[outline.sources]
         gains *= (outline.sources >= 0) & (outline.sources != np.arange(len(spread))[:, None])
-        band = np.where(watched, outline.typical_error * spread, np.inf)
-        return cls(band, Features.limit / outline.typical_error, outline.sources, gains)
+        band, margin = outline.typical_error * spread, np.maximum((high - low) / 2, spread)
+        return cls(
+            np.where(watched, band, np.inf),
+            Features.limit / outline.typical_error,
+            outline.sources,
+            gains,
+            np.stack([low - margin, high + margin]),
+        )
+
+    def sizes(self, trace: Trace, sensors: Sequence[int], rows: Any) -> np.ndarray:
+        """How far these sensors are from expected in these rows, in bands."""
+        cells = np.ix_(sensors, rows)
+        with np.errstate(invalid="ignore", over="ignore"):
+            sizes = np.abs(trace.values[cells] - trace.expected[cells]) / self.band[cells[0]]
+        return np.where(np.isfinite(sizes), sizes, 0)
+
+    def misled(self, row: Trace, sensor: int, others: Sequence[int]) -> bool:
+        """Whether the errors of these other sensors are enough to account for this one's."""
+        z, slots = self.errors(row)[:, 0], np.isin(self.sources[sensor], others)
+        sources = self.sources[sensor, slots]
+        caused = np.abs(self.gains[sensor, slots] * z[sources] * self.band[sources]).sum()
+        return bool(2 * caused > max(abs(z[sensor]), 3) * self.band[sensor])
 
     def errors(self, trace: Trace) -> np.ndarray:
         """Actual minus expected, in bands; 0 where either is unknown."""
@@ -60,7 +86,7 @@ class Causes:
     def begin(self, scores_before: np.ndarray, errors_before: np.ndarray | None) -> np.ndarray:
         """Empty evidence. What stood out already before it is blamed less."""
         evidence = np.zeros((EVIDENCE, len(self.band)))
-        evidence[WORST] = -1
+        evidence[[WORST, STRAY]] = -1
         if scores_before.shape[1]:
             scores = np.nan_to_num(scores_before[:, -BASELINE_ROWS:])
             evidence[BASELINE] = np.minimum(_median(scores), _median(scores[:, -LATEST_ROWS:]))
@@ -68,25 +94,46 @@ class Causes:
             evidence[SHIFT] = _median(errors_before[:, -LATEST_ROWS:])
         return evidence
 
-    def add(self, evidence: np.ndarray, trace: Trace) -> np.ndarray:
-        """`evidence` with these rows added."""
-        evidence = evidence.copy()
-        z = self.errors(trace) - evidence[SHIFT, :, None]
+    def add(
+        self,
+        evidence: np.ndarray,
+        trace: Trace,
+        foreign: Sequence[int] = (),
+        telling: int | None = None,
+    ) -> np.ndarray:
+        """`evidence` with these rows, of which those after the `telling` ones add only a worst.
+
+        The `foreign` sensors have another cause.
+        """
+        evidence, early = evidence.copy(), trace[:telling]
+        z = self.errors(early) - evidence[SHIFT, :, None]
+        excess = np.fmax(early.sensor_scores - DISCOUNT * evidence[BASELINE, :, None], 0)
+        z[list(foreign)] = excess[list(foreign)] = 0
         squares = z * z
-        excess = np.fmax(trace.sensor_scores - DISCOUNT * evidence[BASELINE, :, None], 0)
-        frozen = trace.frozen & (excess > evidence[BASELINE, :, None])  # and was not before
+        frozen = early.frozen & (excess > evidence[BASELINE, :, None])  # and was not before
         # A reading that was screened out leaves only its own error.
         explained = np.maximum((self._signatures @ z) ** 2, squares)
         terms = (excess**2, z, squares, squares**2, explained, frozen)
         evidence[ROWS] += z.shape[1]
         evidence[BLAME : FROZEN + 1] += [term.sum(axis=1) for term in terms]
-        # A frozen sensor is described by a row in which it was frozen.
-        size = np.where(np.isnan(trace.sensor_scores), -1, np.abs(z) + 1e10 * frozen)
-        at = np.arange(len(z)), size.argmax(axis=1)
-        worse = size[at] > evidence[WORST]
-        latest = np.stack([size[at], trace.values[at], trace.expected[at]])
-        evidence[WORST : EXPECTED + 1, worse] = latest[:, worse]
+        self._note_worst(evidence, trace)
         return evidence
+
+    def _note_worst(self, evidence: np.ndarray, trace: Trace) -> None:
+        """Keep each sensor's largest departure, and any source that was far out in that row."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            size = np.abs(trace.values - trace.expected) / self.band[:, None]
+        size = np.where(np.isnan(trace.sensor_scores + size), -1, size)
+        size[trace.frozen] = FROZEN_SIZE  # a frozen sensor is described by a row in which it was
+        sensors, rows = np.arange(len(size)), size.argmax(axis=1)
+        read = trace.values[self.sources, rows[:, None]]
+        far = (read < self.plausible[0, self.sources]) | (read > self.plausible[1, self.sources])
+        pull = np.where(far & (self.gains != 0), np.abs(self.gains * np.where(far, read, 0)), -1)
+        at, slot = (sensors, rows), (sensors, pull.argmax(axis=1))
+        stray = np.where(pull[slot] >= 0, self.sources[slot], -1)
+        latest = np.stack([size[at], trace.values[at], trace.expected[at], stray, read[slot]])
+        worse = size[at] > evidence[WORST]
+        evidence[np.ix_([WORST, ACTUAL, EXPECTED, STRAY, STRAY_VALUE], worse)] = latest[:, worse]
 
     def blame(self, evidence: np.ndarray) -> np.ndarray:
         """How suspect each sensor is. One that accounts for the others' errors comes first."""
@@ -118,12 +165,6 @@ class Causes:
         if explained > ALONE and total**2 > 0.3 * rows * squares:
             return "offset", suspects
         return "process", suspects
-
-    def recovered(self, drift: np.ndarray, before: np.ndarray, row: Trace) -> bool:
-        """Whether the top suspect of `drift` has lost most of the shift that `before` holds."""
-        top = self.blame(drift).argmax()
-        shift = abs(before[SHIFT, top])
-        return bool(shift > 10 and abs(self.errors(row)[top, 0]) < shift / 4)
 
     @staticmethod
     def _explained(evidence: np.ndarray, sensor: int) -> float:

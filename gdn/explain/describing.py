@@ -8,11 +8,16 @@ import torch
 
 from gdn.fitted import Model
 from gdn.signals.timeline import budget_rows
+from gdn.tables.kinds import ANGLE, COUNTER, NUMBER, STATES, SWITCH
 from gdn.tables.raw import listing
 from gdn.tables.time_axis import describe_duration
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data
+
+
+ROLES = "muted", "input", "watched"
+KIND_TITLES = {COUNTER: "Counters", ANGLE: "Angles", SWITCH: "On/off", STATES: "States"}
 
 
 def graph(model: Model) -> pd.DataFrame:
@@ -36,19 +41,22 @@ def to_pyg(model: Model) -> "Data":
 def sensor_info(model: Model, muted: np.ndarray) -> pd.DataFrame:
     columns, signals, outline = model.columns, model.signals, model.network.outline
     kinds = {
-        "states": columns.mask(list(columns.states), "states"),
-        "counter": signals.counter,
+        STATES: columns.mask(list(columns.states), "states"),
+        COUNTER: signals.counter,
+        ANGLE: signals.angles.turn > 0,
+        SWITCH: signals.switch,
         "constant": signals.resolution == 0,
     }
     return pd.DataFrame(
         {
             "unit": columns.units,
-            "kind": np.select(list(kinds.values()), list(kinds), "number"),
+            "kind": np.select(list(kinds.values()), list(kinds), NUMBER),
             "states": [tuple(columns.states.get(str(name), ())) for name in columns.names],
-            "role": np.select([muted, ~model.watched], ["muted", "input"], "watched"),
+            "role": np.select([muted, model.is_input, model.watched], ROLES, "muted"),
             "r2": model.quality,
             "typical_error": outline.typical_error * signals.spread,
             "attention": np.where(outline.dynamic, "dynamic", "fixed"),
+            "placeholders": list(map(columns.placeholders.shown, range(len(muted)))),
         },
         columns.index.rename("sensor"),
     )
@@ -61,6 +69,19 @@ def notes(model: Model, info: pd.DataFrame, false_alarm_every: Any) -> list[str]
     lines = [f"Used {len(info)} sensors: {named(slice(None))}."]
     if left_out := model.columns.left_out:
         lines.append(f"Left out: {listing([f'{k} ({why})' for k, why in left_out.items()], 8)}.")
+    if kinds := [
+        f"{t}: {named(info['kind'] == k)}."
+        for k, t in KIND_TITLES.items()
+        if k in set(info["kind"])
+    ]:
+        lines.append(" ".join(kinds))
+    blanks = [
+        f"{code:.10g} in {name}" for name, own in info["placeholders"].items() for code in own
+    ]
+    if blanks:
+        lines.append(f"Taken as no reading: {listing(blanks, 8)}.")
+    if left_out or kinds or blanks:
+        lines.append("--kind and --placeholder (kinds= and placeholders= in Python) overrule this.")
     for role, title in (("input", "Inputs, which never alarm"), ("muted", "Muted")):
         if (info["role"] == role).any():
             lines.append(f"{title}: {named(info['role'] == role)}.")

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gdn.explain.causes import ACTUAL, EXPECTED, WORST
+from gdn.explain.causes import ACTUAL, EXPECTED, STRAY, STRAY_VALUE, WORST
 from gdn.explain.incidents import Incident
 from gdn.fitted import Model
 from gdn.signals.columns import UNSEEN_STATE
@@ -16,34 +16,45 @@ NOTABLE = 3  # bands; a smaller error does not break a relationship
 def describe(model: Model, incident: Incident) -> tuple[str, list[int], str]:
     """An incident's kind, its sensors with the most suspect first, and a sentence."""
     names = model.columns.names
+    if len(names) in incident.missing:
+        return "missing", [], "All sensors stopped reporting."
     if incident.missing:
         sensors = sorted(incident.missing, key=lambda sensor: str(names[sensor]))
-        if len(sensors) == model.watched.sum() > 1:
-            return "missing", sensors, "All sensors stopped reporting."
         who = _joined([names[sensor] for sensor in sensors])
         return "missing", sensors, f"{who} stopped reporting; the other sensors are still watched."
 
     kind, sensors = model.causes.diagnose(incident.evidence)
     top, name = sensors[0], names[sensors[0]]
-    worst, actual, expected = incident.evidence[[WORST, ACTUAL, EXPECTED], top]
+    worst, actual, expected, stray, value = incident.evidence[
+        [WORST, ACTUAL, EXPECTED, STRAY, STRAY_VALUE], top
+    ]
     partners = _joined([names[sensor] for sensor in _partners(model, top)])
-    if not math.isfinite(actual) or not math.isfinite(expected):
+    follows = f"; it normally follows {partners}" if partners else ""
+    if not math.isfinite(actual):
         return kind, sensors, f"{name} departed from its normal behaviour."
     if actual == UNSEEN_STATE and str(name) in model.columns.states:
         return kind, sensors, f"{name} showed a state not seen in training."
-    size = abs(actual - expected) or model.causes.band[top]
+    band, (low, high) = model.causes.band[top], model.causes.plausible[:, top]
+    if kind == "frozen":
+        return kind, sensors, f"{name} is frozen at {_amount(model, top, actual, band)}{follows}."
+    if stray >= 0 and not model.watched[source := int(stray)] and low <= actual <= high:
+        far = _amount(model, source, value, model.signals.spread[source])
+        sentence = f"{names[source]}, an input, read {far}, far outside its history"
+        return kind, [source, *sensors], f"{sentence}, so {name} cannot be judged by it."
+    if not low <= expected <= high:  # no reading is so far out, so the estimate means nothing
+        reading = _amount(model, top, actual, band)
+        return kind, sensors, f"{name} read {reading}, which does not fit the others{follows}."
+    size = abs(actual - expected) or band
     reading = f"{_amount(model, top, actual, size)} against an expected "
     reading += _amount(model, top, expected, size)
     sentence = {
-        "frozen": f"{name} is frozen at {reading}",
         "spike": f"{name} spiked to {reading}",
         "offset": f"{name} reads too {'high' if actual > expected else 'low'}: {reading}",
         "process": f"{name} read {reading}",
     }[kind]
     if kind == "process" and worst < NOTABLE:
-        sentence += ", moving further or faster than in normal operation"
-    elif partners:
-        sentence += f"; it normally follows {partners}"
+        follows = ", moving further or faster than in normal operation"
+    sentence += follows
     if kind == "process" and sensors[1:]:
         sentence += f". Also affected: {_joined([names[sensor] for sensor in sensors[1:]])}"
     return kind, sensors, sentence + "."
@@ -65,6 +76,8 @@ def _amount(model: Model, sensor: int, value: float, difference: float) -> str:
     columns = model.columns
     if states := columns.states.get(str(columns.names[sensor])):
         return states[min(max(round(value), 0), len(states) - 1)]
+    if (turn := model.signals.angles.turn[sensor]) and not -turn / 2 < value <= turn:
+        value %= turn
     detail = min(difference, abs(value) or difference)
     places = max(0, 1 - math.floor(math.log10(detail)))
     if abs(value) < min(difference, model.causes.band[sensor] * 10) / 200:

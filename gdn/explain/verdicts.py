@@ -1,20 +1,25 @@
 """The second stage: scores to statuses and incidents, and what it carries between blocks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gdn.explain.incidents import Incident, IncidentTracker, TrackerState
+from gdn.explain.absences import track_absences
+from gdn.explain.incidents import Incident, TrackerState
 from gdn.explain.sentences import describe
+from gdn.explain.severity import SEVERITIES, lasting_rows, severity, worsened
+from gdn.explain.tracking import Tracking
 from gdn.fitted import Model, Scores
-from gdn.scoring.alarms import OFF, STATUSES, AlarmRule, AlarmState
+from gdn.scoring.alarms import ALARM, OFF, STATUSES, AlarmRule, AlarmState
 from gdn.windows import snapshot
 
 INCIDENT_COLUMNS = (
     *("id", "start", "end", "open", "peak_time", "peak_score"),
-    *("status", "kind", "sensors", "summary"),
+    *("status", "kind", "sensors", "summary", "severity", "worsened"),
 )
 
 
@@ -29,6 +34,20 @@ class Ledger:
     closed: tuple[Incident, ...] = ()  # by a person, and not yet reported
     labels: dict[int, Any] = field(default_factory=dict)  # of the rows that incidents refer to
 
+    def without(self, *incidents: Incident) -> "Ledger":
+        """With these open incidents closed, and the statuses that only they upheld ended."""
+        rest = tuple(incident for incident in self.open if incident not in incidents)
+        upheld = {incident.status for incident in rest if not incident.missing}
+        alarms = AlarmState(
+            self.alarms.alarm and ALARM in upheld, self.alarms.drift and bool(upheld)
+        )
+        closed = self.closed + tuple(replace(incident, open=False) for incident in incidents)
+        return replace(self, alarms=alarms, open=rest, closed=closed)
+
+    def ended(self) -> "Ledger":
+        """For a separate run, which shares nothing with this one but the numbering."""
+        return replace(self.without(*self.open), tracker=TrackerState(self.tracker.last_id))
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -41,29 +60,60 @@ class Verdict:
 
     def table(self, model: Model, index: pd.Index) -> pd.DataFrame:
         """The incidents as users get them."""
-        records = []
+        records, lasting = [], lasting_rows(model.timeline.step)
         for incident in self.incidents:
             kind, sensors, summary = describe(model, incident)
             start, end, peak = (self.labels[row] for row in _rows_of(incident))
             names = [model.columns.names[sensor] for sensor in sensors]
             facts = incident.id, start, end, incident.open, peak, incident.peak_score
-            records.append((*facts, STATUSES[incident.status], kind, names, summary))
+            weight = SEVERITIES[severity(incident, lasting)], worsened(incident, lasting)
+            records.append((*facts, STATUSES[incident.status], kind, names, summary, *weight))
         kinds = [np.int64, index.dtype, index.dtype, bool, index.dtype, float]
-        kinds += ["str", "str", object, "str"]
+        kinds += ["str", "str", object, "str", "str", np.int64]
         cells = zip(*records, strict=True) if records else [()] * len(kinds)
         columns = zip(INCIDENT_COLUMNS, cells, kinds, strict=True)
         return pd.DataFrame({name: _column(values, kind) for name, values, kind in columns})
 
 
 def judge(
+    model: Model,
+    rule: AlarmRule,
+    ledger: Ledger,
+    scores: Scores,
+    index: pd.Index,
+    begins: Sequence[int] = (),
+) -> tuple[Ledger, Verdict]:
+    """Advance `ledger` over a block of scores. A separate run starts at each of `begins`."""
+    if not begins:
+        return _judge_run(model, rule, ledger, scores, index)
+    verdicts = []
+    for start, stop in pairwise([0, *begins, len(index)]):
+        ledger = ledger.ended() if verdicts else ledger
+        ledger, verdict = _judge_run(model, rule, ledger, scores[start:stop], index[start:stop])
+        verdicts.append(verdict)
+    return ledger, Verdict(
+        np.concatenate([verdict.status for verdict in verdicts]),
+        np.concatenate([verdict.threshold for verdict in verdicts]),
+        list({i.id: i for verdict in verdicts for i in verdict.incidents}.values()),
+        {row: label for verdict in verdicts for row, label in verdict.labels.items()},
+    )
+
+
+def _judge_run(
     model: Model, rule: AlarmRule, ledger: Ledger, scores: Scores, index: pd.Index
 ) -> tuple[Ledger, Verdict]:
-    """Advance `ledger` over a block of scores."""
     alarms, state = snapshot(ledger.alarms), snapshot(ledger.tracker)
     status, threshold = rule.step(alarms, scores.score, scores.settled, scores.lasting)
     status[scores.off] = OFF
-    tracker = IncidentTracker(model.causes, model.signals.missing_after)
-    incidents = tracker.step(state, ledger.open, ledger.rows, status, scores.score, scores.trace)
+    incidents, lasting = list(map(replace, ledger.open)), lasting_rows(model.timeline.step)
+    flagged, absent = ([i for i in incidents if bool(i.missing) == gone] for gone in (False, True))
+    fresh = Tracking(model.causes, rule, lasting, state, flagged, ledger.rows, status, scores).run()
+    fresh += track_absences(
+        state, absent, ledger.rows, status, scores.trace.sensor_scores, model.missing_after
+    )
+    for incident in sorted(fresh, key=lambda incident: incident.declared):
+        incident.id = state.last_id = state.last_id + 1
+        incidents.append(incident)
 
     before = {incident.id: (incident.end, incident.open) for incident in ledger.open}
     touched = [*ledger.closed, *(i for i in incidents if before.get(i.id) != (i.end, i.open))]
@@ -79,15 +129,6 @@ def judge(
         ledger.rows + len(index), alarms, state, still_open, (), {r: labels[r] for r in needed}
     )
     return after, Verdict(status, threshold, sorted(touched, key=lambda i: i.id), labels)
-
-
-def accepted(ledger: Ledger) -> Ledger:
-    """`ledger` with its open alarms and drifts closed."""
-    closed = tuple(
-        replace(incident, open=False) for incident in ledger.open if not incident.missing
-    )
-    absences = tuple(incident for incident in ledger.open if incident.missing)
-    return replace(ledger, alarms=AlarmState(), open=absences, closed=ledger.closed + closed)
 
 
 def _rows_of(incident: Incident) -> tuple[int, int, int]:

@@ -23,6 +23,16 @@ class AlarmRule:
 
     threshold: float
     calibration: Calibration
+    budget: float  # rows
+
+    @property
+    def height(self) -> float:
+        return self.threshold - self.calibration.median
+
+    @property
+    def drift_height(self) -> float:
+        """A keener budget finds no more drift."""
+        return max(self.height, self.calibration.height)
 
     def step(
         self, state: AlarmState, score: np.ndarray, settled: np.ndarray, lasting: np.ndarray
@@ -31,10 +41,10 @@ class AlarmRule:
         calibration, scored = self.calibration, ~np.isnan(score)
         status = np.full(len(score), NO_DATA, np.int8)
         if scored.any():
-            height = self.threshold - calibration.median
+            height = self.height
             new, old = (score - settled - calibration.median)[scored], lasting[scored]
             alarm = latch(new > height, new < calibration.release * height, state.alarm)
-            height = max(height, calibration.height)  # a keener budget finds no more drift
+            height = self.drift_height
             drift = latch(old > height, old < calibration.drift_release * height, state.drift)
             state.alarm, state.drift = bool(alarm[-1]), bool(drift[-1])
             status[scored] = np.where(alarm, ALARM, drift * DRIFT)

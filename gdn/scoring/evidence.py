@@ -4,8 +4,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import torch
 
-from gdn.model.device import CPU_CELLS
+from gdn.model.device import block_rows
 from gdn.model.features import LEVEL
 from gdn.scoring.calibration import Calibration
 from gdn.scoring.channels import CHANNELS, VIEW_OF, Channels, ChannelState
@@ -62,11 +63,23 @@ class EvidenceScorer:
 
     @classmethod
     def fit(
-        cls, z: np.ndarray, restart: np.ndarray, normal: np.ndarray, used: np.ndarray
+        cls,
+        z: np.ndarray,
+        restart: np.ndarray,
+        normal: np.ndarray,
+        used: np.ndarray,
+        muted: np.ndarray,
     ) -> "EvidenceScorer":
-        """From held-out errors in each sensor's `normal` rows; `used` is [views, sensors]."""
+        """From held-out errors in each sensor's `normal` rows; `used` is [views, sensors].
+
+        `muted` sensors get yardsticks, but have no part in the threshold.
+        """
         z *= normal
-        channels, state, size = Channels(), ChannelState(), max(256, CPU_CELLS // len(normal))
+        channels, state, size = (
+            Channels(),
+            ChannelState(),
+            block_rows(torch.device("cpu"), len(normal)),
+        )
         blocks = [slice(start, start + size) for start in range(0, len(restart), size)]
         energy = np.empty((len(CHANNELS), *normal.shape), np.float32)
         for rows in blocks:
@@ -78,8 +91,8 @@ class EvidenceScorer:
         for rows in blocks:
             parts[:, rows] = scorer._unusual(energy[..., rows])
             new, _ = scorer._records(settled, energy[..., rows], None)
-            records.append(np.linalg.norm(new, axis=0))
-        plant = scorer._plant(parts)
+            records.append(np.linalg.norm(new[~muted], axis=0))
+        plant = scorer._plant(parts[~muted] if muted.any() else parts)
         scale = SCALE / (Calibration.fit(plant).height + EASE) ** POWER
         plant, starts = scale * plant, np.arange(0, len(plant), channels.block_rows)
         median, score = float(np.median(plant)), plant + scorer._damped(np.concatenate(records))
@@ -107,6 +120,15 @@ class EvidenceScorer:
         )
         return cls(yardsticks, unusual, record, calibration, np.zeros_like(unusual[0]), 0.0, 0.0)
 
+    @property
+    def threshold(self) -> float:
+        return self.calibration.threshold(self.calibration.budget)
+
+    def forget(self, state: EvidenceState, sensors: np.ndarray, alone: bool) -> None:
+        for past in (*vars(state.channels).values(), state.records, state.unusual):
+            past.forget(sensors)
+        state.plant = Blocks(rows=state.plant.rows, partial=np.zeros(())) if alone else state.plant
+
     def start(self) -> EvidenceState:
         return EvidenceState()
 
@@ -121,21 +143,24 @@ class EvidenceScorer:
             absent = block.unknown if block.frozen is None else block.unknown & ~block.frozen
             by_sensor[absent] = records[absent] = drift[absent] = 0
 
-        score, settled = by_sensor.sum(axis=0, dtype=float), self._settled(state, by_sensor)
-        lasting = self.unusual_drift * settled
+        score, (settled, own) = by_sensor.sum(axis=0, dtype=float), self._settled(state, by_sensor)
+        lasting, new = self.unusual_drift * settled, by_sensor - (0 if own is None else own)
+        lasts = None if own is None else self.unusual_drift * own
         # Each part is shared out among the sensors in proportion to their terms in it.
-        if records.any():
+        if len(some := np.flatnonzero(records.any(axis=1))):
+            new[some] += self._damped(records[some])
             records *= records
             squares = records.sum(axis=0, dtype=float)
             part = self._damped(np.sqrt(squares))
             by_sensor += records * (part / (squares + 1e-30)).astype(np.float32)
             score = score + part
         if drift.any():
+            lasts = drift if lasts is None else lasts + drift
             total = drift.sum(axis=0, dtype=float)
             part = self.drift_weight * np.log1p(total)
             by_sensor += drift * (part / (total + 1e-30)).astype(np.float32)
             score, settled, lasting = score + part, settled + part, lasting + total
-        return Scored(by_sensor, score, settled, lasting)
+        return Scored(by_sensor, score, settled, lasting, new, lasts)
 
     def _unusual(self, energy: np.ndarray) -> np.ndarray:
         excess = energy - self.yardsticks.usual
@@ -152,13 +177,15 @@ class EvidenceScorer:
         excess = np.maximum(top - self.lone * second - self.lone_margin, 0)
         return unusual.sum(axis=0, dtype=float) - excess
 
-    def _settled(self, state: EvidenceState, unusual: np.ndarray) -> np.ndarray:
-        """What has settled of the unusual part: in single sensors, or in the plant as a whole."""
+    def _settled(
+        self, state: EvidenceState, unusual: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """What has settled of the unusual part, in single sensors or the plant; and in each."""
         plant = self._plant(unusual)
         rise = self.plant_settles * (self.settling.peaks(state.plant, plant) - self.plant_peak)
         own = self.settling.part(state.unusual, unusual, self.unusual_settles, self.sensor_peaks)
         settled = np.minimum(rise, plant - self.plant_median)
-        return np.maximum(settled, 0 if own is None else own.sum(axis=0, dtype=float))
+        return np.maximum(settled, 0 if own is None else own.sum(axis=0, dtype=float)), own
 
     def _records(
         self, peaks: Blocks, energy: np.ndarray, frozen: np.ndarray | None

@@ -42,12 +42,16 @@ class MaximumScorer:
         )
 
     @property
-    def highest(self) -> float:
-        """The published threshold."""
+    def threshold(self) -> float:
+        """As published: the highest held-out score."""
         return max(float(self.calibration.peaks[0]), self.calibration.median + 1e-6)
 
     def start(self) -> MaximumState:
         return MaximumState()
+
+    def forget(self, state: MaximumState, sensors: np.ndarray, alone: bool) -> None:
+        state.errors.forget(sensors)
+        state.peaks.forget(sensors)
 
     def step(self, state: MaximumState, z: np.ndarray, block: Conditioned) -> Scored:
         scaled = np.abs(z[0]) * self.slope - self.offset
@@ -57,9 +61,9 @@ class MaximumScorer:
         by_sensor = window_means(series, (self.rows,))[0][:, at]
         if block.unknown is not None:
             by_sensor[block.unknown] = 0
-        settled = self.settling.part(state.peaks, by_sensor * (by_sensor > self.highest), 1.0)
+        settled = self.settling.part(state.peaks, by_sensor * (by_sensor > self.threshold), 1.0)
         settled = np.zeros_like(by_sensor) if settled is None else settled
         score = by_sensor.max(axis=0).astype(float)
-        return Scored(
-            by_sensor, score, score - (by_sensor - settled).max(axis=0), settled.max(axis=0)
-        )
+        new = by_sensor - settled - self.calibration.median
+        lasted = score - self.calibration.median - new.max(axis=0)
+        return Scored(by_sensor, score, lasted, settled.max(axis=0), new, settled)

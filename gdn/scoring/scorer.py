@@ -17,11 +17,20 @@ class Scored:
     score: np.ndarray
     settled: np.ndarray  # the part of the score that has lasted too long to raise an alarm
     lasting: np.ndarray  # the evidence of drift
+    new_parts: np.ndarray  # [sensors, rows]: what each sensor alone would give of the new score
+    lasting_parts: np.ndarray | None  # and of the drift; None if nothing
 
 
 class Scorer(Protocol):
     @property
     def calibration(self) -> Calibration: ...
+
+    @property
+    def threshold(self) -> float:
+        """Unless the user gives a budget."""
+
+    def forget(self, state: Any, sensors: np.ndarray, alone: bool) -> None:
+        """Clear the past of the sensors in this mask, and if they were `alone` the plant's too."""
 
     def start(self) -> Any:
         """The state of a new stream."""

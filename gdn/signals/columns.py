@@ -1,7 +1,7 @@
 """Which columns are sensors, and turning a frame's columns into numbers, matched by name."""
 
 import difflib
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,11 +10,14 @@ import numpy as np
 import pandas as pd
 
 from gdn.errors import InputError
+from gdn.signals.placeholders import Placeholders
+from gdn.tables.kinds import CODES, STATES, matches, why_not_watched
 from gdn.tables.labels import is_label
 from gdn.tables.raw import listing
 
 MOST_STATES = 12  # a column of more different words than this is free text
 UNSEEN_STATE = -100.0
+_ENDS = np.fmin.reduce, np.fmax.reduce
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -41,23 +44,37 @@ class Columns:
     units: list[str]
     states: dict[str, list[str]]  # the words of each state sensor; a word's place is its code
     left_out: dict[str, str]  # the other columns of the history, each with the reason
+    placeholders: Placeholders
 
     @classmethod
-    def fit(cls, frames: Sequence[pd.DataFrame]) -> "Columns":
-        """The columns that hold numbers or state words, in the first frame's order."""
+    def fit(
+        cls,
+        frames: Sequence[pd.DataFrame],
+        kinds: Mapping[Hashable, str],
+        placeholders: Mapping[Hashable, Any],
+        drop: Iterable[Hashable],
+    ) -> "Columns":
+        """The columns that hold numbers or state words, in the first frame's order.
+
+        One that is given a kind is a sensor, whatever it looks like.
+        """
         units = {str(k): v for frame in frames for k, v in frame.attrs.get("units", {}).items()}
         parts: dict[str, list[pd.Series]] = {}
         for frame in frames:
             _positions(frame.columns)
             for name, column in pd.DataFrame(frame).items():
                 parts.setdefault(str(name), []).append(column)
-        names, states, left_out = [], {}, {}
-        for name, columns in parts.items():
-            reason, words = ("a label", None) if is_label(name) else _classify(columns)
+        chosen = dict(zip(_known(kinds, parts, "kinds"), kinds.values(), strict=True))
+        codes = dict(
+            zip(_known(placeholders, parts, "placeholders"), placeholders.values(), strict=True)
+        )
+        names, states, left_out = [], {}, dict.fromkeys(_known(drop, parts, "drop"), "dropped")
+        for name in (name for name in parts if name not in left_out):
+            reason, words = _classify(parts[name], chosen.get(name), guess=name not in codes)
             if reason:
                 left_out[name] = reason
                 continue
-            label = columns[0].name
+            label = parts[name][0].name
             names.append(int(label) if isinstance(label, int | np.integer) else name)
             if words:
                 states[name] = words
@@ -67,7 +84,12 @@ class Columns:
                 f"found {len(names)} sensor columns and need at least 2"
                 + (f"; left out {others}" if left_out else "")
             )
-        return cls(names, [str(units.get(str(name), "")) for name in names], states, left_out)
+        keys, codes = list(map(str, names)), codes | dict.fromkeys(states, ())
+        blanks = Placeholders.fit(
+            (np.concatenate([_numbers(column) for column in parts[key]]) for key in keys),
+            {at: _codes(key, codes[key]) for at, key in enumerate(keys) if key in codes},
+        )
+        return cls(names, [str(units.get(key, "")) for key in keys], states, left_out, blanks)
 
     @cached_property
     def index(self) -> pd.Index:
@@ -80,11 +102,7 @@ class Columns:
     def locate(self, names: Iterable[Hashable] | str, role: str = "sensor") -> list[int]:
         """The places of these sensors."""
         known = _positions(self.index)
-        wanted = [str(name) for name in ([names] if isinstance(names, str | int) else names)]
-        for name in wanted:
-            if name not in known:
-                raise InputError(f"{role}: there is no sensor {name!r}{_nearest(name, known)}")
-        return [known[name] for name in wanted]
+        return [known[name] for name in _known(names, known, role)]
 
     def mask(self, names: Iterable[Hashable] | str | None, role: str) -> np.ndarray:
         """True for these sensors."""
@@ -92,22 +110,24 @@ class Columns:
         flags[self.locate(() if names is None else names, role)] = True
         return flags
 
-    def select(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-        """The sensors as floats in the model's order, and notes on what else was found."""
+    def select(self, frame: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
+        """The sensors as floats [sensors, rows], and notes on what else was found.
+
+        Placeholders are NaN. The array is a view of the frame if it can be.
+        """
         notes: list[str] = []
         attrs, frame = frame.attrs, pd.DataFrame(frame)
         if not frame.columns.equals(self.index):
             frame = self._matched(frame, notes)
-        # For a stream's one row, its values tell the type sooner than `dtypes` does.
-        kinds = [frame.to_numpy().dtype] if len(frame) == 1 else frame.dtypes.to_numpy()
-        if self.states or any(kind.kind not in "biuf" for kind in kinds):
-            encoded = [self._encode(str(name), column, notes) for name, column in frame.items()]
-            frame = pd.DataFrame(np.array(encoded).T, frame.index, self.index, copy=False)
+        values = None if self.states else frame.to_numpy().T
+        if values is None or values.dtype.kind not in "biuf":
+            values = np.array([self._encode(str(n), column, notes) for n, column in frame.items()])
+        values = self.placeholders.blanked(values if values.dtype.kind == "f" else values * 1.0)
         given = attrs.get("units", {})
         for name, unit in zip(self.names, self.units, strict=True) if given else ():
             if unit and given.get(name, unit) not in (unit, ""):
                 notes.append(f"{name} is in {given[name]} here, but was in {unit} in training")
-        return frame, notes
+        return values, notes
 
     def _matched(self, frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         found = _positions(frame.columns)
@@ -140,26 +160,45 @@ class Columns:
         return np.array([*(known.get(w.casefold(), UNSEEN_STATE) for w in words), np.nan])[codes]
 
 
-def to_values(sensors: pd.DataFrame) -> np.ndarray:
-    """The frame that `Columns.select` gave, as floats [sensors, rows]; a view if it can be."""
-    values = sensors.to_numpy()
-    return (values if values.dtype.kind == "f" else sensors.to_numpy(float, na_value=np.nan)).T
-
-
-def _classify(columns: list[pd.Series]) -> tuple[str, list[str] | None]:
+def _classify(
+    columns: list[pd.Series], kind: str | None, guess: bool
+) -> tuple[str, list[str] | None]:
     """The reason to leave a column out, or its state words if it has any."""
     if any(column.dtype.kind in "mMc" for column in columns):
         return "not readings", None
+    fullest = max(columns, key=pd.Series.count)
+    if kind is None and (reason := why_not_watched(fullest)):
+        return reason, None
     numbers = sum(int(np.isfinite(_numbers(column)).sum()) for column in columns)
-    texts = [column for column in columns if column.dtype.kind not in "biuf"]
-    if numbers and 2 * numbers >= sum(int(column.count()) for column in texts):
-        return "", None
+    texts = [column for column in columns if kind == STATES or column.dtype.kind not in "biuf"]
+    if kind != STATES and numbers and (kind or 2 * numbers >= sum(c.count() for c in texts)):
+        ends = [end(_numbers(column), initial=np.nan) for column in columns for end in _ENDS]
+        only = np.unique(np.array(ends)[~np.isnan(ends)])
+        blank = (
+            guess and len(only) == 1 and matches(only, CODES[(CODES < 0) | (CODES > 9000)]).any()
+        )
+        return "only placeholders" * bool(blank), None
     words = {word.casefold(): word for column in texts for word in _words(column)[1]}
     if not words:
         return "empty", None
-    if len(words) > MOST_STATES and any(column.dtype != "category" for column in texts):
+    if not kind and len(words) > MOST_STATES and any(c.dtype != "category" for c in texts):
         return "free text", None
     return "", [words[key] for key in sorted(words)]
+
+
+def _codes(name: str, given: Any) -> list[float]:
+    try:
+        return np.asarray([] if given is None else given, float).ravel().tolist()
+    except (TypeError, ValueError):
+        raise InputError(f"placeholders: {name} needs a list of numbers, not {given!r}") from None
+
+
+def _known(names: Iterable[Hashable] | str, known: Iterable[str], role: str) -> list[str]:
+    wanted = [str(name) for name in ([names] if isinstance(names, str | int) else names)]
+    for name in wanted:
+        if name not in known:
+            raise InputError(f"{role}: there is no sensor {name!r}{_nearest(name, known)}")
+    return wanted
 
 
 def _numbers(column: pd.Series) -> np.ndarray:
@@ -173,7 +212,7 @@ def _numbers(column: pd.Series) -> np.ndarray:
 def _words(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each cell's place among the column's different words, or -1 if it is blank."""
     codes, values = pd.factorize(column)
-    return codes, [str(value).strip() for value in values]
+    return codes, [str(value).strip().removesuffix(".0") for value in values]
 
 
 def _positions(columns: pd.Index) -> dict[str, int]:

@@ -38,11 +38,17 @@ class Imputer:
 
     @classmethod
     def fit(
-        cls, readings: np.ndarray, changes: np.ndarray, floor: np.ndarray, doubted: np.ndarray
+        cls,
+        readings: np.ndarray,
+        changes: np.ndarray,
+        floor: np.ndarray,
+        doubted: np.ndarray,
+        muted: np.ndarray,
     ) -> "Imputer":
         """From readings and their changes, [sensors, rows] with NaN for gaps.
 
-        No error is trusted to less than `floor`, and only `doubted` sensors are ever replaced.
+        No error is trusted to less than `floor`, only `doubted` sensors are ever replaced, and
+        `muted` ones are no helpers.
         """
         moved = ~np.isnan(changes)
         squares = np.nan_to_num(changes).clip(-cls.reach, cls.reach) ** 2
@@ -51,7 +57,7 @@ class Imputer:
         series = np.where(known, readings, 0)
         # The second fit has stand-ins for the gaps and wrong readings that bent the first.
         for present in (np.maximum(known.mean(axis=1), 0.01), np.ones(len(series))):
-            sources, weights = _regressions(series, present)
+            sources, weights = _regressions(series, present, muted)
             matrix = _matrix(sources, weights)
             guess = matrix @ series
             error = np.where(known, series - guess, np.nan)
@@ -153,16 +159,21 @@ class Imputer:
         return self._weights**2
 
 
-def _regressions(series: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _regressions(
+    series: np.ndarray, present: np.ndarray, muted: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Each sensor's helpers and their weights. A sensor that is not all `present` has zeros."""
     sensors, rows = series.shape
     moments = (series @ series.T).astype(float) / rows + 0.002 * np.eye(sensors)
     precision = np.linalg.inv(moments)
     strength = np.abs(precision) / np.sqrt(np.diag(precision))
+    strength[:, muted] = -0.5
     np.fill_diagonal(strength, -1)
     sources = np.argsort(-strength, axis=1, kind="stable")[:, : min(HELPERS, sensors - 1)]
-    cross = np.take_along_axis(moments, sources, axis=1) / present[:, None]
+    cross = np.take_along_axis(moments, sources, axis=1) / present[:, None] * ~muted[sources]
     among = moments[sources[:, :, None], sources[:, None, :]]
+    apart = muted[sources][:, :, None] | muted[sources][:, None, :]
+    among = np.where(apart, np.eye(sources.shape[1]), among)
     return sources, np.linalg.solve(among, cross[..., None])[..., 0]
 
 

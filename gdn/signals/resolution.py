@@ -22,29 +22,33 @@ class Rounding:
         start, limit = (np.full(len(values), places, np.int8) for places in (UNSEEN, EXACT))
         return cls(_decimals_seen(thin(values, 500), start, limit)[:, -1].clip(min=0))
 
-    def variance(self, shown: Tail, values: np.ndarray, spread: np.ndarray) -> np.ndarray | None:
-        """The variance, in spreads², of any rounding that the history did not have.
+    def shown(self, state: Tail, values: np.ndarray, spread: np.ndarray) -> np.ndarray | None:
+        """The decimals that each sensor has by each row; EXACT if no fewer than in the history.
 
-        None once every sensor has `shown` as many decimals as it did there.
+        One column stands for all rows. None once every sensor has shown all its decimals.
         """
         trained = self.decimals
-        start = np.full(len(values), UNSEEN, np.int8) if shown.rows is None else shown.rows[:, 0]
+        start = np.full(len(values), UNSEEN, np.int8) if state.rows is None else state.rows[:, 0]
         if (start >= trained).all():
             return None
         seen = _decimals_seen(values, start, trained)
-        shown.keep(seen, 1)
+        state.keep(seen, 1)
         if (seen[:, 0] == seen[:, -1]).all():
             seen = seen[:, :1]
-        step = 10.0**-seen
-        doubtful = (seen == UNSEEN) | (step > self.plausible * spread)
+        doubtful = (seen == UNSEEN) | (10.0**-seen > self.plausible * spread)
         # Where a sensor's own readings cannot tell, it is rounded like the finest of the others.
-        finest = np.where(doubtful, np.inf, step).min(axis=0)
-        step = np.where(doubtful, np.where(np.isfinite(finest), finest, 0), step)
-        variance = np.maximum(step**2 - 100.0 ** -trained[:, None], 0) / 12 / spread**2
-        variance[seen >= trained[:, None]] = 0
-        if not variance.any():
+        finest = np.where(doubtful, UNSEEN, seen).max(axis=0)
+        places = np.where(doubtful, np.where(finest == UNSEEN, EXACT, finest), seen)
+        return np.where(np.maximum(places, seen) >= trained[:, None], EXACT, places)
+
+    def variance(
+        self, shown: np.ndarray | None, spread: np.ndarray, rows: int
+    ) -> np.ndarray | None:
+        """The variance, in spreads², of any rounding that the history did not have."""
+        if shown is None or (shown == EXACT).all():
             return None
-        return np.broadcast_to(variance.astype(np.float32), values.shape)
+        variance = np.maximum(100.0**-shown - 100.0 ** -self.decimals[:, None], 0) / 12 / spread**2
+        return np.broadcast_to(variance.astype(np.float32), (len(shown), rows))
 
 
 def _decimals_seen(values: np.ndarray, start: np.ndarray, limit: np.ndarray) -> np.ndarray:

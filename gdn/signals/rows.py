@@ -29,13 +29,14 @@ class Conditioned:
     restart: np.ndarray
     unknown: np.ndarray | None  # missing or frozen, and so filled
     frozen: np.ndarray | None
+    excused: np.ndarray | None  # frozen and accepted
     variance: np.ndarray | None  # of `readings`, from a fill or coarser rounding
     trusted_variance: np.ndarray | None
     profile: np.ndarray | None  # what the calendar expects
     untimed: np.ndarray | None  # [sensors]: the variance of a profile that no time tells
-    bases: dict[int, np.ndarray]  # what was taken off a sensor: a counter's last total
+    undo: dict[int, np.ndarray]  # [2, rows]: the factor and term that give a counter or angle back
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Conditioned":
         arrays = {k: v[..., rows] for k, v in vars(self).items() if np.ndim(v) and k != "untimed"}
-        bases = {sensor: base[rows] for sensor, base in self.bases.items()}
-        return Conditioned(**{**vars(self), **arrays, "bases": bases})
+        undo = {sensor: terms[:, rows] for sensor, terms in self.undo.items()}
+        return Conditioned(**{**vars(self), **arrays, "undo": undo})

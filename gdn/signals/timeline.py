@@ -1,7 +1,7 @@
 """A table's index as the scoring path needs it: windows, periods and budgets."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from numbers import Real
@@ -22,6 +22,7 @@ from gdn.tables.time_axis import (
 
 Periods = Iterable[tuple[Any, Any]]
 RATE_SLACK = 1.5  # a step within this factor of the model's is the same step
+RATE_ROWS = 20  # fewer may lie among gaps
 _DAY, _THURSDAY = 86_400_000_000, 3  # in microseconds; the weekday of 1 January 1970
 
 
@@ -31,6 +32,7 @@ class Clock:
 
     last_time: int | None = None
     was_off: bool = True
+    first_times: np.ndarray | None = None  # until there are enough to tell the rate
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,20 @@ class Timeline:
             name = f"{name[:3]}:{name[3:5]}"
         return cls(infer_step(index), name)
 
-    def running(self, clock: Clock, values: np.ndarray, index: pd.Index, off: np.ndarray) -> Rows:
-        """The rows that are not `off`. After a long gap or a stop, a new window starts."""
+    def running(
+        self,
+        clock: Clock,
+        values: np.ndarray,
+        index: pd.Index,
+        off: np.ndarray,
+        begins: Sequence[int] = (),
+    ) -> Rows:
+        """The rows that are not `off`. A window starts at `begins`, and after a gap or a stop."""
         restart, weekday = np.empty(len(index), bool), np.full(len(index), np.nan)
         if not len(index):
             return Rows(values, restart, restart, weekday)
         restart[0], restart[1:] = clock.was_off, off[:-1]
+        restart[list(begins)] = True
         clock.was_off = bool(off[-1])
         follows = np.ones(len(index), bool)
         if isinstance(index, pd.DatetimeIndex):
@@ -80,10 +90,32 @@ class Timeline:
         return rows[~off] if off.any() else rows
 
 
-def check_rate(index: pd.Index, step: pd.Timedelta | None) -> None:
-    """Refuse data at another rate than `step`, since lags would mean something else."""
-    found = infer_step(index[:10_000]) if step is not None and len(index) >= 20 else None
-    if found is not None and step is not None and not 1 / RATE_SLACK <= found / step <= RATE_SLACK:
+def run_starts(frame: pd.DataFrame) -> dict[int, str]:
+    """Where each separate run begins among the rows, and its file; -1 if it is under way."""
+    runs = frame.attrs.get("runs")
+    if not runs or not len(frame) or frame.index.dtype.kind not in "iu":
+        return {}
+    labels, first, last = frame.index.to_numpy(), frame.index[0], frame.index[-1]
+    places = ((label, name) for label, name in sorted(runs.items()) if label <= last)
+    return {
+        -1 if label < first else int(labels.searchsorted(label)): name for label, name in places
+    }
+
+
+def check_rate(index: pd.Index, step: pd.Timedelta | None, clock: Clock | None = None) -> None:
+    """Refuse data at another rate than `step`, since lags would mean something else.
+
+    With a `clock`, a stream's first rows count together, however they are cut.
+    """
+    if step is None or not isinstance(index, pd.DatetimeIndex):
+        return
+    if clock is not None and (clock.last_time is None or clock.first_times is not None):
+        earlier = np.empty(0, int) if clock.first_times is None else clock.first_times
+        times = np.append(earlier, microseconds(index[:10_000]))
+        clock.first_times = times if len(times) < RATE_ROWS else None
+        index = pd.DatetimeIndex(times.view("M8[us]"))
+    found = infer_step(index[:10_000]) if len(index) >= RATE_ROWS else None
+    if found is not None and not 1 / RATE_SLACK <= found / step <= RATE_SLACK:
         cure = "read_table(..., model_step=detector.step_) brings it there"
         raise InputError(
             f"the data has a row every {describe_duration(found)}, but the model's step is "

@@ -4,31 +4,36 @@ A format 1 network is a special case of today's, so its estimates carry over exa
 no history, so the score's yardsticks and threshold are converted from those of its own score.
 """
 
+import re
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from gdn.explain.incidents import TrackerState
+from gdn.explain.causes import WORST
+from gdn.explain.incidents import LONG_AGO, Incident, TrackerState
+from gdn.explain.severity import MEDIUM, STRONG
 from gdn.fitted import Model, ScoringState
 from gdn.model.attention import ABSENT, View
-from gdn.model.estimates import Estimates
 from gdn.model.features import BRIEF, FORECAST, LEVEL, PEER, RAMPS, WIDTHS, Features, feature_rows
 from gdn.model.network import AttentionNetwork, NetworkState
 from gdn.model.noise import DEGREE, Noise
 from gdn.model.uncertainty import Uncertainty
-from gdn.scoring.alarms import AlarmState
+from gdn.scoring.alarms import ALARM, AlarmState
 from gdn.scoring.calibration import Calibration
 from gdn.scoring.channels import VIEW_OF
 from gdn.scoring.evidence import EvidenceScorer
 from gdn.scoring.published import MaximumScorer
 from gdn.scoring.yardsticks import LEAST_OFFSET, Yardsticks
+from gdn.signals.angles import Angles
 from gdn.signals.calendar import Calendar
 from gdn.signals.conditioning import Signals, SignalState
-from gdn.signals.freezing import Freezing, Stillness
+from gdn.signals.counters import Totals
+from gdn.signals.freezing import UNLIMITED, Freezing, Stillness
 from gdn.signals.imputation import Held, Imputer
-from gdn.signals.resolution import Rounding
+from gdn.signals.placeholders import Placeholders
+from gdn.signals.resolution import EXACT, Rounding
 from gdn.signals.rows import Conditioned
 from gdn.signals.timeline import Clock
 from gdn.storage.archive import Arrays, checksum, under
@@ -40,13 +45,32 @@ from gdn.windows import Tail
 USUAL_RISE, RECORD_RISE = np.array([0.6, 0.6, 1.5, 0.3, -1]), np.array([1.3, 1.3, 0, 0.7, 0.7])
 SCORE_RATIO = 0.14  # a height of today's score, for one of format 1's
 LEAST_HEIGHT = 0.15
+UNKNOWN_INCIDENT = -1  # format 1 did not say which incident was accepted
 
 
 def model_from_format_1(facts: dict[str, Any], old: Arrays) -> tuple[dict[str, Any], Arrays]:
     identity = {key: facts[key] for key in ("network", "columns", "step_ns")}
-    added = {"zone": None, "gap_steps": GAP_STEPS, "fingerprint": checksum(identity, old)[:16]}
+    added: dict[str, Any] = {
+        "zone": None,
+        "gap_steps": GAP_STEPS,
+        "fingerprint": checksum(identity, old)[:16],
+    }
     arrays = {key: old[key] for key in ("watched", "quality")}
-    arrays |= flatten("signals", _signals(under("signals", old)))
+    keywords, signals = dict(facts["keywords"]), _signals(under("signals", old))
+    inputs = keywords.get("inputs") or []
+    inputs = list(map(str, inputs if isinstance(inputs, list) else [inputs]))
+    arrays["is_input"] = np.isin(list(map(str, facts["columns"]["names"])), inputs)
+    if all(len(view) == 1 for view in keywords.get("views", ["all"])):  # one name, letter by letter
+        keywords["views"] = "".join(keywords["views"])
+    if isinstance(every := keywords.get("false_alarm_every"), str):  # it took M for minutes
+        keywords["false_alarm_every"] = re.sub(r"M\b", "min", every)
+    added["keywords"] = keywords
+    # The range of the history stands in for its readings; a counter's is not known.
+    blanks = Placeholders.fit(
+        np.linspace(*signals.extent.clip(-1e300, 1e300), 100, axis=1).round(6),
+        {sensor: [] for sensor in np.flatnonzero(signals.counter | signals.switch)},
+    )
+    arrays |= flatten("signals", signals) | flatten("placeholders", blanks)
     peaks = under("calibration", old)
     calibration = Calibration(
         peaks["peaks"], *(peaks[k].item() for k in ("rows", "median", "slope"))
@@ -73,15 +97,19 @@ def _signals(old: Arrays) -> Signals:
         old[f"filler.{key}"] for key in ("sources", "weights", "variance", "step_variance")
     )
     sources, weights, variance, step_variance = regressions
+    after = np.where(np.arange(EXACT + 1) < old["decimals"][:, None], 100, 1)
+    after = np.minimum(after * old["frozen_after"][:, None], UNLIMITED)
     return Signals(
         counter=old["counter"],
         switch=old["switch"],
+        angles=Angles(0 * ones, 0 * ones),
         centre=old["centre"],
         spread=old["spread"],
         resolution=old["grain"],
+        extent=old["centre"] + np.where(old["counter"], np.inf, 4 * old["spread"]) * [[-1], [1]],
         missing_after=old["missing_after"],
         rounding=Rounding(old["decimals"]),
-        freezing=Freezing(old["rests"], old["frozen_after"]),
+        freezing=Freezing(np.c_[old["rests"], ones * np.nan], after, np.zeros(len(ones), int)),
         imputer=Imputer(sources, weights, variance, step_variance, ones, ones * np.inf, ones),
         calendar=Calendar(np.zeros((len(ones), 7), np.float32)),
     )
@@ -169,13 +197,13 @@ def state_from_format_1(arrays: Arrays, model: Model) -> Arrays:
         state.clock = Clock(
             old["last_time"].item() if "last_time" in old else None, bool(old["was_off"])
         )
-    accepted = old["frozen_after"] > model.signals.freezing.after if "frozen_after" in old else None
+    after = model.signals.freezing.after[:, EXACT]
+    accepted = np.where(old.get("frozen_after", after) > after, UNKNOWN_INCIDENT, 0)
     state.last_rows = Tail(old.get("last_rows"))
-    decimals, totals = (Tail(old[k][:, None] if k in old else None) for k in ("decimals", "totals"))
     state.signals = SignalState(
-        decimals,
-        totals,
-        Stillness(old.get("still_value"), old.get("still_rows"), accepted),
+        Tail(old["decimals"][:, None] if "decimals" in old else None),
+        Totals(np.outer([1, 1, np.nan, np.nan], old["totals"]) if "totals" in old else None),
+        Stillness(old.get("still_value"), old.get("still_rows"), None, accepted),
         Held(old.get("held"), old.get("held_age")),
     )
 
@@ -189,38 +217,73 @@ def state_from_format_1(arrays: Arrays, model: Model) -> Arrays:
                 old["readings"],
             )
             state.network.uncertainty.age = int(old["window_age"])
-        if "error_centre" in old:
-            state.accepted.shift = old["error_centre"] - network.noise.centre
-            state.accepted.widening = old["error_scale"] / network.noise.scale
+        shift = old.get("error_centre", network.noise.centre) - network.noise.centre
+        widening = old.get("error_scale", network.noise.scale) / network.noise.scale
     else:
         state.network.rows = old["readings"][:, -network.memory :] if "readings" in old else None
         scaling = network.scaling
         widening = (old.get("error_centre", scaling.median) + 1e-4) / (scaling.median + 1e-4)
-        state.accepted.shift, state.accepted.widening = 0 * widening[None], widening[None]
         errors = None if errors is None else (errors / scaling.unit / widening)[None]
+        shift, widening = 0 * widening[None], widening[None]
+    lines = np.stack([shift, 0 * shift, 0 * shift, widening])[..., 0]
+    for sensor in np.flatnonzero((np.abs(shift) + np.abs(widening - 1) > 1e-4).any(axis=(0, 2))):
+        state.accepted.append(UNKNOWN_INCIDENT, sensor, lines[..., sensor], 0.0)
     if errors is not None:
-        _replay(model, state, errors, repeats=8 if drift else 1)
+        _replay(model, state, errors, shift, widening, repeats=8 if drift else 1)
 
     tracker = TrackerState(
         last_id=int(alarms.get("last_id", 0)),
         scored_rows=int(alarms.get("scored_rows", 0)),
         errors_before=Tail(alarms.get("errors_before")),
-        absent_rows=alarms.get("absent_rows"),
-        absent_since=alarms.get("absent_since"),
+        **{
+            key: np.append(alarms[key], 0)
+            for key in ("absent_rows", "absent_since")
+            if key in alarms
+        },
     )
-    incidents = {key: array for key, array in arrays.items() if key.startswith("incident.")}
+    incidents: Arrays = {}
+    for key in {".".join(key.split(".")[:2]) for key in arrays if key.startswith("incident.")}:
+        incidents |= flatten(key, _incident(under(key, arrays), model))
     ledger = flatten("alarms", AlarmState(bool(alarm), bool(drift))) | flatten("tracker", tracker)
     return incidents | ledger | flatten("scoring", state)
 
 
-def _replay(model: Model, state: ScoringState, z: np.ndarray, repeats: int) -> None:
+def _incident(old: Arrays, model: Model) -> Incident:
+    facts = {name: array.tolist() for name, array in old.items() if name != "evidence"}
+    alarmed = facts["alarm_count"] >= 0
+    incident = Incident(**facts, began=ALARM if alarmed else facts["status"])
+    incident.first_severity = MEDIUM if alarmed or incident.missing else 0
+    if not incident.missing:
+        incident.evidence = np.pad(old["evidence"], [(0, 2), (0, 0)], constant_values=-1)
+        incident.members = model.causes.diagnose(incident.evidence)[1]
+        incident.told = incident.evidence[WORST].clip(min=0)
+        incident.size = incident.told[incident.members].max()
+        incident.alarm_count = incident.alarm_count if alarmed else LONG_AGO
+        incident.onset_count, incident.held_count = incident.first_count, incident.last_count
+        incident.rows, incident.force = (
+            incident.last_count - incident.first_count + 1,
+            STRONG * alarmed,
+        )
+    return incident
+
+
+def _replay(
+    model: Model,
+    state: ScoringState,
+    z: np.ndarray,
+    shift: np.ndarray,
+    widening: np.ndarray,
+    repeats: int,
+) -> None:
     """Give the scorer these errors as its past; for a drift, often enough that it has settled."""
     deviation = model.network.outline.typical_error[:, None] * np.ones_like(z)
     if isinstance(model.network, AttentionNetwork):
         deviation = model.network.noise.scale * np.ones_like(z)
-    state.accepted.note(z, state.accepted.adjust(Estimates(z, deviation)))
+    past = state.accepted
+    past.misses, past.estimates = Tail(z * deviation * widening + shift), Tail(0 * z[0])
+    past.deviations = Tail(deviation[..., -1:])
     z = np.tile(z, repeats).astype(np.float32)
-    block = Conditioned(
-        z[0], z[0], np.zeros(z.shape[-1], bool), None, None, None, None, None, None, {}
+    blank = (None,) * 7
+    model.scorer.step(
+        state.scorer, z, Conditioned(z[0], z[0], np.zeros(z.shape[-1], bool), *blank, {})
     )
-    model.scorer.step(state.scorer, z, block)

@@ -1,6 +1,7 @@
 """The model file."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -17,6 +18,7 @@ from gdn.scoring.evidence import EvidenceScorer
 from gdn.scoring.published import MaximumScorer
 from gdn.signals.columns import Columns
 from gdn.signals.conditioning import Signals
+from gdn.signals.placeholders import Placeholders
 from gdn.signals.timeline import Timeline
 from gdn.storage.archive import Arrays, checksum, pack, under, unpacking
 from gdn.storage.migrations import model_from_format_1
@@ -25,7 +27,10 @@ from gdn.storage.records import flatten, rebuild
 
 def write_model(model: Model, keywords: dict[str, Any]) -> bytes:
     facts, arrays = _contents(model)
-    plain = json.loads(json.dumps(keywords, default=_plain))
+    by_name = {
+        k: {str(n): e for n, e in v.items()} for k, v in keywords.items() if isinstance(v, Mapping)
+    }
+    plain = json.loads(json.dumps(keywords | by_name, default=_plain))
     return pack("model", {**facts, "fingerprint": model.fingerprint, "keywords": plain}, arrays)
 
 
@@ -41,12 +46,16 @@ def read_model(data: bytes, device: str, name: str) -> tuple[Model, dict[str, An
         scorer: Any = EvidenceScorer if facts["network"] == "default" else MaximumScorer
         model = Model(
             kind=facts["network"],
-            columns=Columns(*(columns[key] for key in ("names", "units", "states", "left_out"))),
+            columns=Columns(
+                *(columns[key] for key in ("names", "units", "states", "left_out")),
+                rebuild("placeholders", Placeholders, arrays),
+            ),
             timeline=Timeline(step and pd.Timedelta(step, "ns"), facts["zone"], facts["gap_steps"]),
             signals=rebuild("signals", Signals, arrays),
             network=_network(facts["network"], arrays, chosen),
             scorer=rebuild("scorer", scorer, arrays),
             watched=arrays["watched"],
+            is_input=arrays["is_input"],
             quality=arrays["quality"],
             fingerprint=facts["fingerprint"],
         )
@@ -72,7 +81,8 @@ def _contents(model: Model) -> tuple[dict[str, Any], Arrays]:
         "zone": timeline.zone,
         "gap_steps": timeline.gap_steps,
     }
-    arrays = {"watched": model.watched, "quality": model.quality}
+    arrays = {"watched": model.watched, "is_input": model.is_input, "quality": model.quality}
+    arrays |= flatten("placeholders", columns.placeholders)
     arrays |= flatten("signals", model.signals) | flatten("scorer", model.scorer)
     network: Any = model.network
     if model.kind == "default":

@@ -16,10 +16,12 @@ Record = TypeVar("Record")
 # Each class's stored names. An attribute that is called otherwise follows its name after a colon.
 NAMES = {
     # Models
-    "Signals": "counter switch centre spread resolution missing_after rounding freezing imputer "
-    "calendar",
+    "Signals": "counter switch angles centre spread resolution extent missing_after rounding "
+    "freezing imputer calendar",
     "Rounding": "decimals plausible",
-    "Freezing": "idle_values after coarsest",
+    "Freezing": "limits after zero_after",
+    "Angles": "turn usual",
+    "Placeholders": "codes applies seen low high",
     "Imputer": "sources weights variance step_variance scale limit reach hold_rows rounds rival",
     "Calendar": "profiles",
     "AttentionNetwork": "features peer forecast embedding share slope uncertainty noise",
@@ -43,21 +45,24 @@ NAMES = {
     "Tail": "rows",
     "Blocks": "done partial rows",
     "ScoringState": "network scorer clock signals accepted last_rows",
-    "Clock": "last_time was_off",
+    "Clock": "last_time was_off first_times",
     "SignalState": "decimals totals stillness held",
-    "Stillness": "value rows accepted",
+    "Stillness": "value rows frozen accepted",
+    "Totals": "rows",
     "Held": "reading age",
     "NetworkState": "readings uncertainty estimate",
     "Recent": "others own",
     "UncertaintyState": "variances age",
-    "Accepted": "shift widening errors deviations",
+    "Accepted": "incident sensor lines pivot relapse misses estimates deviations",
     "EvidenceState": "channels records unusual plant",
     "ChannelState": "means squares errors signed",
     "MaximumState": "errors peaks",
     "AlarmState": "alarm drift",
-    "TrackerState": "last_id scored_rows scores_before errors_before absent_rows absent_since",
-    "Incident": "declared start end peak status peak_score id open first_count last_count "
-    "alarm_count missing waiting evidence",
+    "TrackerState": "last_id scored_rows scores_before errors_before last_led absent_rows "
+    "absent_since",
+    "Incident": "declared start end peak status began peak_score id open members evidence "
+    "first_count last_count alarm_count onset_count held_count wait rows force size told "
+    "leaps first_severity missing waiting",
 }
 
 

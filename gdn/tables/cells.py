@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from gdn.errors import InputError
 from gdn.tables.dates import is_clock, is_date
-from gdn.tables.labels import is_label, name_words
+from gdn.tables.labels import is_label, is_remark
 from gdn.tables.numbers import parse_numbers, to_floats
 from gdn.tables.writing import FORMULA
 
@@ -30,7 +30,6 @@ _STATUS = re.compile(
 # Byte-order marks, zero-width spaces, and control codes that would act on a terminal.
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\ufeff\u200b\x00-\x08\x0e-\x1f\x7f-\x9f]")
 _BOOLEANS = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "faux": 0.0}
-_REMARKS = {"comment", "comments", "note", "notes", "remark", "remarks", "description", "message"}
 _PREFIXES = {"": 1.0, "n": 1e-9, "µ": 1e-6, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "c": 1e-2, "h": 1e2}
 _PREFIXES |= {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 _PREFIXES |= {prefix + "i": 1024.0**power for power, prefix in enumerate("KMGT", 1)}
@@ -171,7 +170,7 @@ class Cells:
 
 
 def _are_states(name: str, words: list[str]) -> bool:
-    if len(words) > MAX_STATES or not _REMARKS.isdisjoint(name_words(name)):
+    if len(words) > MAX_STATES or is_remark(name):
         return False
     return not any(len(word) > 60 or is_date(word) or is_clock(word) for word in words)
 

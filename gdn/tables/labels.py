@@ -9,11 +9,12 @@ _LABEL_WORDS = (
 _LABELS = frozenset(_LABEL_WORDS.split())
 # These name a label only on their own: "fault" does, "fault_current" is a sensor.
 _BARE_LABELS = re.compile(
-    r"(is|has)?(att|fault|faulty|failure|class|target|normal|incident|changepoint|groundtruth|ytrue)"
+    r"(is|has)?(att|fault|faulty|failure|class|target|normal|incident|changepoint|event|ytrue)"
     r"(flag|number|type|class|id)?"
 )
 # A weather service's "temperature anomaly" and a wing's "angle of attack" are measurements.
 _MEASURED = re.compile(r"angle|temp|sst|speed|rate|count|pressure|printer|level")
+_REMARKS = {"comment", "comments", "note", "notes", "remark", "remarks", "description", "message"}
 _TIME_NAME = re.compile(
     r"(local|utc|unix|epoch|event|sample|log|record|source|elapsed)?"
     r"(t|ts|time|date|datetime|timestamp|tstamp|epoch|zeit|zeitstempel|datum|datumzeit|uhrzeit"
@@ -36,9 +37,18 @@ def plain_name(name: object) -> str:
 def is_label(name: object) -> bool:
     """Whether a column of this name marks known anomalies, and so must not be a sensor."""
     plain = plain_name(name)
-    if _BARE_LABELS.fullmatch(plain) or plain.removeprefix("is") in _LABELS:
+    if (
+        _BARE_LABELS.fullmatch(plain)
+        or "groundtruth" in plain
+        or plain.removeprefix("is") in _LABELS
+    ):
         return True
     return not _LABELS.isdisjoint(name_words(name)) and not _MEASURED.search(plain)
+
+
+def is_remark(name: object) -> bool:
+    """Whether words in a column of this name are what people wrote, and no states."""
+    return not _REMARKS.isdisjoint(name_words(name))
 
 
 def is_time_name(name: object) -> bool:

@@ -6,7 +6,16 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from gdn.tables.labels import is_label
+from gdn.tables.kinds import (
+    ANGLE,
+    CODES,
+    COUNTER,
+    STATES,
+    kind_of,
+    matches,
+    placeholder_codes,
+    why_not_watched,
+)
 from gdn.tables.raw import counted, listing
 from gdn.tables.time_axis import GAP_STEPS, describe_duration, describe_span, infer_step
 
@@ -19,29 +28,25 @@ GRADES = ("good", "check", "poor", "left out")
 
 # Each kind of finding: the grade that it gives, and what gdn does about it.
 _FINDINGS = {
-    "label": ("left out", "left out of the model"),
-    "free text": ("left out", "left out of the model"),
-    "empty": ("left out", "left out of the model"),
+    "left out": ("left out", "left out of the model"),
     "mostly missing": ("poor", "blanks are skipped, so the model learns little about it"),
     "often missing": ("check", "estimated from its neighbours; a long absence opens an incident"),
     "missing": ("good", "skipped and estimated from its neighbours"),
     "constant": ("check", "still watched, and alarms if it moves"),
     "frozen": ("check", "taken as normal unless excluded; a far longer stretch opens an incident"),
-    "placeholder": ("check", "read as a number, so blank it in the export if it means no reading"),
+    "placeholder": ("good", "taken as no reading"),
     "duplicate": ("check", "both are kept, and each checks the other"),
     "counter": ("good", "modelled by its increase per row"),
+    "angle": ("good", "wraps round at a full turn"),
     "states": ("good", "coded by name; a state not seen in training is reported"),
 }
-_PLACEHOLDERS = (-999, -999.9, -9999, -99999, -32768, 9999, 99999)
-_LEFT_OUT = ("label", "free text", "empty")
+_SIGNS = {COUNTER: "keeps rising", ANGLE: "a direction"}
 _IN_SUMMARY = (
     "mostly missing",
     "often missing",
     "constant",
     "frozen",
-    "placeholder",
     "duplicate",
-    "counter",
 )
 
 
@@ -76,10 +81,13 @@ def inspect_table(frame: pd.DataFrame) -> Inspection:
     seen: dict[int, str] = {}
     by_finding, rows = defaultdict(list), []
     for name, column in frame.items():
+        column, codes = _without_placeholders(column)
         missing = float(column.isna().mean()) if len(column) else 1.0
         unreadable = min(missing, invalid.get(name, 0) / max(1, len(column)))
         kind, found = _examine(column, step, seen)
-        if 0 < missing < 1 and kind not in _LEFT_OUT:
+        if codes:
+            found["placeholder"] = f"holds {codes}"
+        if missing and "left out" not in found:
             level = (
                 "mostly missing"
                 if missing > 0.5
@@ -104,50 +112,38 @@ def inspect_table(frame: pd.DataFrame) -> Inspection:
     return Inspection(sensors, facts + warnings, warnings, dict(by_finding))
 
 
-def is_counter(values: np.ndarray) -> bool:
-    """Whether a sensor is a running total: it keeps rising, and falls only by a reset."""
-    values = np.asarray(values, dtype=float)
-    values = values[np.isfinite(values)]
-    change = np.diff(values)
-    rises, falls = np.count_nonzero(change > 0), np.flatnonzero(change < 0)
-    if rises < 20 or values.min() < 0 or len(falls) > rises / 20:
-        return False
-    # A reset lands near zero. A tank that fills slowly and drains fast does not.
-    return bool(np.all(values[falls + 1] <= 0.1 * values[falls]))
+def _without_placeholders(column: pd.Series) -> tuple[pd.Series, str]:
+    if column.dtype.kind not in "iuf":
+        return column, ""
+    values = column.to_numpy(float, na_value=np.nan)
+    codes = CODES[placeholder_codes(values)[1]]
+    shown = listing([f"{code:.10g}" for code in codes])
+    return column.mask(matches(values, codes).any(axis=1)) if shown else column, shown
 
 
 def _examine(
     column: pd.Series, step: pd.Timedelta | None, seen: dict[int, str]
 ) -> tuple[str, dict[str, str]]:
     """A column's kind, and what was found in it by kind of finding."""
+    worded, reason = column.dtype == "category", why_not_watched(column)
+    if not reason and not worded and not pd.api.types.is_numeric_dtype(column):
+        reason = "free text"
+    if reason:
+        return reason.removeprefix("a "), {"left out": reason}
     present = column.dropna()
-    if is_label(column.name):
-        return "label", {"label": "named like a label"}
-    if present.empty:
-        return "empty", {"empty": "no readings"}
-    worded = column.dtype == "category"
-    if not worded and not pd.api.types.is_numeric_dtype(column):
-        return "free text", {"free text": "free text"}
     values = (present.cat.codes if worded else present).to_numpy(float)
     if values.min() == values.max():
         shown = present.iloc[0] if worded else f"{values[0]:g}"
         return "constant", {"constant": f"always {shown}"}
-    kind, found = "number", {}
+    kind, found = STATES if worded else kind_of(column.name, values), {}
     if worded:
-        kind = "states"
         found["states"] = "states " + listing(sorted(present.unique()), 6)
-    elif np.all((values == values.min()) | (values == values.max())):
-        kind = "on/off"
-    elif is_counter(values):
-        kind = "counter"
-        found["counter"] = "only ever rises"
+    elif kind in _SIGNS:
+        found[kind] = _SIGNS[kind]
     elif frozen := _longest_freeze(values):
         start, rows = frozen
         length = describe_duration(rows * step) if step else counted(rows, "row")
         found["frozen"] = f"frozen at {values[start]:g} for {length} from {present.index[start]}"
-    for extreme in {values.min(), values.max()} if kind == "number" else ():
-        if extreme in _PLACEHOLDERS or abs(extreme) > 1e30:
-            found["placeholder"] = f"holds {extreme:g}"
     cells = pd.util.hash_array(column.array) if worded else column.to_numpy(float)
     twin = seen.setdefault(hash(cells.tobytes()), str(column.name))
     if twin != str(column.name):

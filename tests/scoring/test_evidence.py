@@ -5,7 +5,6 @@ import pytest
 
 from gdn import Detector, data, read_table
 from gdn.evaluation import evaluate
-from gdn.signals.columns import to_values
 from tests.plant import NOISE, added, process, replaced, statuses
 from tests.scoring import oracle
 
@@ -19,7 +18,9 @@ def test_batch_and_stream_equal_the_oracle(seed):
     rows = rows.drop(rows.index[700:730])
 
     model, state = detector.model_, detector.model_.start()
-    running = model.timeline.running(state.clock, to_values(rows), rows.index, np.zeros(1370, bool))
+    running = model.timeline.running(
+        state.clock, rows.to_numpy().T, rows.index, np.zeros(1370, bool)
+    )
     block = model.signals.condition(state.signals, running)
     z = model.network.step(state.network, block).errors(block)
     plain = np.array(list(oracle.score(model.scorer, z, block.restart)))

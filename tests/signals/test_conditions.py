@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from gdn import InputError
-from gdn.signals.columns import Columns, to_values
+from gdn.signals.columns import Columns
 from gdn.signals.conditions import Condition
 from gdn.signals.timeline import within
 
@@ -14,7 +14,7 @@ FRAME = pd.DataFrame(
         "mode": ["STOP", "Run", "STOP", None],
     }
 )
-COLUMNS = Columns.fit([FRAME])
+COLUMNS = Columns.fit([FRAME], {}, {}, ())
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,7 @@ COLUMNS = Columns.fit([FRAME])
     ],
 )
 def test_conditions(text, rows):
-    holds = Condition.parse(text, COLUMNS).holds(to_values(COLUMNS.select(FRAME)[0]))
+    holds = Condition.parse(text, COLUMNS).holds(COLUMNS.select(FRAME)[0])
     assert np.flatnonzero(holds).tolist() == rows
 
 

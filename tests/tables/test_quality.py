@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gdn.tables.quality import inspect_table, is_counter
+from gdn.tables.kinds import kind_of
+from gdn.tables.quality import inspect_table
 from tests.tables.exports import plant, read
 
 RNG = np.random.default_rng(0)
@@ -33,8 +34,8 @@ def test_each_finding():
         "stopped": ("good", "number", ""),
         "patchy": ("check", "number", "10.0% missing (40 invalid cells)"),
         "setpoint": ("check", "constant", "Always 5: still watched"),
-        "coded": ("check", "number", "Holds -9999"),
-        "energy": ("good", "counter", "Only ever rises: modelled by its increase"),
+        "coded": ("good", "number", "Holds -9999"),
+        "energy": ("good", "counter", "Keeps rising: modelled by its increase"),
         "running": ("good", "on/off", ""),
         "mode": ("good", "states", "States AUTO, HAND"),
         "spare": ("left out", "empty", "No readings"),
@@ -100,4 +101,4 @@ def test_row_numbers():
     ],
 )
 def test_is_counter(values, counter):
-    assert is_counter(values) is counter
+    assert (kind_of("x", np.asarray(values, float)) == "counter") is counter
