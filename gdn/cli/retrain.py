@@ -2,7 +2,8 @@
 
 Incidents are left out of training unless they were marked as false alarms or accepted. Both
 models are replayed, and the new one is written only if it is no worse on false alarms in the
-latest rows, which neither trained on, and on confirmed incidents. Otherwise the exit status is 1.
+latest rows, which neither trained on, on confirmed incidents, and on injected faults. Otherwise
+the exit status is 1.
 
   gdn retrain plant.gdn --store monitor.db --out plant-2.gdn
   gdn watch plant-2.gdn feed.csv --store monitor.db --switch-model
@@ -12,14 +13,17 @@ import argparse
 from typing import TYPE_CHECKING
 
 from gdn.cli import modelling
+from gdn.cli.printing import printable
 from gdn.files import check_outputs
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from gdn.live.blindness import Sight
     from gdn.live.retraining import Retraining
 
 WORSE = 1
+MOST_SHOWN = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,9 +51,9 @@ def run(args: argparse.Namespace) -> int:
     detector = Detector.load(args.model, device=args.device)
     detector.set_params(**modelling.detector_keywords(args))
     outcome = retrain(detector, store, holdout=holdout, start=args.start)
-    print(*_comparison(outcome), sep="\n")
+    print(*map(printable, _comparison(outcome) + _sight(outcome.sight)), sep="\n")
     if outcome.objections:
-        print(f"The new model {' and '.join(outcome.objections)}.")
+        print(printable(f"The new model {' and '.join(outcome.objections)}."))
         if not args.force:
             print(f"{args.out} was not written; --force writes it all the same.")
             return WORSE
@@ -78,12 +82,42 @@ def _comparison(outcome: "Retraining") -> list[str]:
         "",
         *(f"{name:<36}{before:>8}{after:>8}" for name, before, after in rows),
         "",
-        "An incident that nobody has confirmed counts as a false alarm, for both models.",
+        "An incident without a verdict counts for neither model.",
     ]
+    if old.false_alarms < new.false_alarms <= outcome.allowed:
+        lines.append(f"The budget allows {counted(outcome.allowed, 'false alarm')} in these rows.")
     if dropped := sorted(old.unreviewed - new.unreviewed):
         lines.append(
             f"Without a verdict, and flagged only by the old model: incident {listing(dropped)}. "
             "Confirm any real fault in the dashboard, and retrain again before you switch."
+        )
+    return lines
+
+
+def _sight(sight: "Sight") -> list[str]:
+    from gdn.live.blindness import TYPICAL_ERRORS
+
+    if sight.sizes.empty:
+        return []
+    shown, words = sight.sizes.head(MOST_SHOWN), {"inf": "none", "nan": "-", "0": "state"}
+    rows = [["smallest injected fault that alarms", "old", "new"]]
+    for name, *sizes in shown.itertuples():
+        rows.append([f"  {name}", *(words.get(f"{size:g}", f"{size:.3g}") for size in sizes)])
+    lines = ["", *(f"{name:<36}{before:>8} {after:>7}" for name, before, after in rows), ""]
+    if len(shown) < sight.watched:
+        lines.append(
+            f"Faults were tried on {len(sight.sizes):,} of {sight.watched:,} sensors; "
+            f"these {len(shown)} lost the most."
+        )
+    if not sight.old_tried:
+        lines.append(
+            "The old model has no quiet rows to inject faults into, so its sizes are "
+            f"{TYPICAL_ERRORS} times its typical errors."
+        )
+    if sight.blind:
+        lines.append(
+            "A model goes blind by learning from bad readings or from two levels of one sensor: "
+            "check the incidents marked as false alarms, or train on later rows with --start."
         )
     return lines
 

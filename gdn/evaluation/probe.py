@@ -31,7 +31,7 @@ class _Trial:
         """The result with `readings` in place of the sensor's own, if it holds an alarm."""
         rows = self.rows.copy()
         rows[sensor] = readings
-        result = self.detector.stream(state=self.state).update(rows)
+        result = self.detector.stream(state=self.state).update(rows, check_rate=False)
         return result if (result.scores["status"] == "alarm").any() else None
 
     def smallest_offset(self, sensor: str, scale: float) -> tuple[float, "Result | None"]:
@@ -79,14 +79,36 @@ def probe_faults(
     data, known = as_frame(data).rename(columns=str), list(map(str, detector.sensors_))
     names = list(dict.fromkeys(map(str, sensors or known)))
     check_names(names, known, "sensor in the model called")
-    quiet = (detector.detect(data).scores["status"] == "normal").to_numpy()
-    places = list(_trials(detector, data, _quiet_starts(quiet, trials, rows), rows))
-    found = []
+    result = detector.detect(data)
+    quiet = (result.scores["status"] == "normal").to_numpy()
+    for name, read in result.readings.notna().rename(columns=str)[names].items():
+        data[name] = data[name].where(read.to_numpy())  # a placeholder takes no offset
+    if not len(quiet_starts(quiet, trials, rows)):
+        raise InputError(
+            f"no stretch of {2 * rows} rows is normal, so there is nowhere to inject a fault; "
+            "give data from a quiet period"
+        )
     with progress_bar("injecting faults", progress) as report:
-        for name in names:
-            found.append(_probe_sensor(name, data[name][quiet], places))
-            report(len(found) / len(names))
-    table = pd.DataFrame(found, index=pd.Index(names, name="sensor"))
+        return probe_quiet_rows(detector, data, quiet, names, trials, rows, report)
+
+
+def probe_quiet_rows(
+    detector: "Detector",
+    data: pd.DataFrame,
+    quiet: np.ndarray,
+    names: Sequence[str],
+    trials: int,
+    rows: int,
+    report: Callable[[float], None],
+) -> pd.DataFrame:
+    """`probe_faults` among the rows marked `quiet`, which must leave room for a trial."""
+    places = list(_trials(detector, data, quiet_starts(quiet, trials, rows), rows))
+    found = []
+    for name in names:
+        found.append(_probe_sensor(name, data[name][quiet], places))
+        report(len(found) / len(names))
+    columns = ["fault", "size", "size_in_std", "revealed", "named_first"]
+    table = pd.DataFrame(found, pd.Index(names, name="sensor"), columns)
     table.insert(2, "unit", [data.attrs.get("units", {}).get(name, "") for name in names])
     return table
 
@@ -114,14 +136,11 @@ def _probe_sensor(sensor: str, usual: pd.Series, trials: Sequence[_Trial]) -> di
     return found | {"revealed": np.mean(revealed), "named_first": np.mean(named)}
 
 
-def _quiet_starts(quiet: np.ndarray, trials: int, rows: int) -> np.ndarray:
+def quiet_starts(quiet: np.ndarray, trials: int, rows: int) -> np.ndarray:
     """Evenly spread rows that have `rows` quiet rows before them and as many from them on."""
     ends = np.flatnonzero(pd.Series(quiet).rolling(2 * rows).sum() == 2 * rows)
     if not len(ends):
-        raise InputError(
-            f"no stretch of {2 * rows} rows is normal, so there is nowhere to inject a fault; "
-            "give data from a quiet period"
-        )
+        return ends
     chosen = ((np.arange(trials) + 0.5) / trials * len(ends)).astype(int)
     return np.unique(ends[chosen]) - rows + 1
 
@@ -131,6 +150,6 @@ def _trials(
 ) -> Iterator[_Trial]:
     stream, seen = detector.stream(), 0
     for start in starts:
-        stream.update(data.iloc[seen:start])
+        stream.update(data.iloc[seen:start], check_rate=False)
         seen = start
         yield _Trial(detector, stream.state(), data.iloc[start : start + rows])

@@ -6,21 +6,25 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import poisson
 from sklearn.base import clone
 
 from gdn.detector import Detector
 from gdn.errors import InputError
 from gdn.explain.incidents import MERGE_ROWS
+from gdn.live.blindness import Sight, compare_sight
 from gdn.live.replay import replay
 from gdn.live.store import PIECE_ROWS, Store
 from gdn.progress import progress_bar
-from gdn.signals.timeline import locate_period
+from gdn.signals.timeline import budget_rows, locate_period
 from gdn.tables.quality import FEWEST_ROWS
 from gdn.tables.raw import listing
 
 HOLDOUT_SHARE = 0.2
 MOST_CELLS = 50_000_000  # a longer history is sampled in runs of rows
 ROW_SLACK = 0.01  # the share of held-out rows that the new model may flag beyond the old one's
+PROBED_ROWS = (300, 20_000)  # the fewest and the most of the latest rows, to inject faults into
+PROBED_CELLS = 5_000_000
 NORMAL_VERDICTS = ("false_alarm", "accepted")
 
 
@@ -28,8 +32,9 @@ NORMAL_VERDICTS = ("false_alarm", "accepted")
 class Record:
     """How one model did in the replay."""
 
-    false_alarms: int  # held-out incidents, other than the confirmed ones
-    flagged_rows: int  # held-out rows in alarm or drift, outside confirmed incidents
+    # Incidents that are confirmed or have no verdict count in neither of these two.
+    false_alarms: int  # held-out incidents
+    flagged_rows: int  # held-out rows in alarm or drift
     found: frozenset[int]  # the confirmed incidents that it flags
     unreviewed: frozenset[int]  # the held-out incidents without a verdict that it flags
 
@@ -43,17 +48,23 @@ class Retraining:
     confirmed: int
     old: Record
     new: Record
+    allowed: int  # the false alarms that the budget may bring by chance
+    sight: Sight
 
     @property
     def objections(self) -> list[str]:
         """The ways in which the new model is worse."""
         old, new, found = self.old, self.new, []
-        if new.false_alarms > old.false_alarms:
+        if new.false_alarms > max(old.false_alarms, self.allowed):
             found.append("raises more false alarms")
         if new.flagged_rows > old.flagged_rows + ROW_SLACK * len(self.held_out):
             found.append("spends longer in false alarm")
         if missed := sorted(old.found - new.found):
             found.append(f"misses confirmed incident{'s' * (len(missed) > 1)} {listing(missed)}")
+        if not self.sight.new_tried:
+            found.append("has no quiet rows to inject faults into")
+        if blind := self.sight.blind:
+            found.append(f"needs far larger faults on {listing(blind)}")
         return found
 
 
@@ -81,15 +92,36 @@ def retrain(
         new = clone(detector).fit(
             _history(store, trained_on, detector),
             exclude=list(zip(faults["start"], faults["end"], strict=True)),
-            progress=lambda share: report(0.6 * share),
+            progress=lambda share: report(0.5 * share),
         )
         old_record = _judge(detector, store, index, split, incidents)
-        report(0.8)
+        report(0.6)
         new_record = _judge(new, store, index, split, incidents)
-    confirmed = int((incidents["verdict"] == "confirmed").sum())
+        latest = _latest(store, index, split, detector)
+        sight = compare_sight(detector, new, latest, lambda share: report(0.7 + 0.3 * share))
     return Retraining(
-        new, trained_on, index[split:], len(faults), confirmed, old_record, new_record
+        new,
+        trained_on,
+        held_out=index[split:],
+        left_out=len(faults),
+        confirmed=int((incidents["verdict"] == "confirmed").sum()),
+        old=old_record,
+        new=new_record,
+        allowed=_allowed(new, len(index) - split),
+        sight=sight,
     )
+
+
+def _allowed(detector: Detector, rows: int) -> int:
+    """The false alarms that a model within its budget stays under, 19 times in 20."""
+    every = detector.false_alarm_every or detector.model_.scorer.calibration.budget
+    return int(poisson.ppf(0.95, rows / budget_rows(every, detector.step_)))
+
+
+def _latest(store: Store, index: pd.Index, split: int, detector: Detector) -> pd.DataFrame:
+    """The held-out readings, cut short or extended backwards to a length that suits probing."""
+    rows = np.clip(min(len(index) - split, PROBED_CELLS // detector.n_features_in_), *PROBED_ROWS)
+    return store.readings(index[max(0, len(index) - rows)], index[-1], detector.sensors_)
 
 
 def _split(
@@ -152,23 +184,31 @@ def _judge(
     raised = pd.concat(touched).drop_duplicates(["id", "start"], keep="last")
     raised = raised[(raised["kind"] != "missing") & (raised["start"] <= index[-1])]
 
-    # Each row's stored incident, so that one raised in several bursts counts once.
-    owner, is_real = np.zeros(len(index), int), np.zeros(len(index), bool)
-    found, unreviewed = set(), set()
-    for incident in known.itertuples():
-        own = locate_period(index, incident.start, incident.end)
-        near = slice(max(0, own.start - MERGE_ROWS), own.stop + MERGE_ROWS)
-        owner[near] = incident.id
-        if incident.verdict == "confirmed":
-            is_real[near] = True
-            if flagged[near].any():
-                found.add(incident.id)
-        elif not incident.verdict and own.stop > split and flagged[near].any():
-            unreviewed.add(incident.id)
-    false_alarms = set()
+    stored = list(known.itertuples())
+    spans = [locate_period(index, incident.start, incident.end) for incident in stored]
+    starts = np.array([max(0, span.start - MERGE_ROWS) for span in spans], int)
+    stops = np.array([span.stop + MERGE_ROWS for span in spans], int)
+    for at in np.flatnonzero(~known["verdict"].isin(NORMAL_VERDICTS)):
+        flagged[starts[at] : stops[at]] = False
+
+    # By stored incident, so that one raised in several bursts counts once.
+    false_alarms, found, unreviewed = set(), set(), set()
     for number, incident in enumerate(raised.itertuples(), 1):
         own = locate_period(index, incident.start, incident.end)
-        if own.stop > split and not is_real[own].any():
-            false_alarms.add(owner[own].max(initial=0) or -number)
-    flagged_rows = int((flagged & ~is_real)[split:].sum())
+        near = [stored[at] for at in np.flatnonzero((starts < own.stop) & (stops > own.start))]
+        same = _same_cause(incident.sensors, near)
+        found |= {other.id for other in same if other.verdict == "confirmed"}
+        if own.stop > split:
+            unreviewed |= {other.id for other in same if not other.verdict}
+            if all(other.verdict in NORMAL_VERDICTS for other in same):
+                false_alarms.add(same[-1].id if same else -number)
+    flagged_rows = int(flagged[split:].sum())
     return Record(len(false_alarms), flagged_rows, frozenset(found), frozenset(unreviewed))
+
+
+def _same_cause(suspects: Any, near: list[Any]) -> list[Any]:
+    """Of the stored incidents at the same time, those whose first suspect fits best."""
+    for likeliest in (suspects[:1], suspects):
+        if fitting := [other for other in near if set(other.sensors[:1]) & set(likeliest)]:
+            return fitting
+    return near

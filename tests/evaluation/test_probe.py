@@ -60,3 +60,13 @@ def test_states_are_swapped_a_constant_is_offset_and_a_muted_sensor_reveals_noth
 def test_bad_requests_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         probe_faults(fitted(), QUIET, **options)
+
+
+def test_placeholders_do_not_count_in_a_sensors_spread():
+    blank = QUIET.copy()
+    blank.loc[blank.index[5::97], "north_pressure"] = np.nan
+    sizes = [
+        probe_faults(fitted(), rows, sensors=["north_pressure"], trials=1)
+        for rows in (blank, blank.fillna({"north_pressure": -9999}))
+    ]
+    pd.testing.assert_frame_equal(*sizes)
