@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -30,15 +30,33 @@ class Batch:
             self.skipped += len(block) - len(fresh)
             resumed = resumed and fresh.empty
             if not isinstance(fresh.index, pd.DatetimeIndex):
-                fresh = fresh.set_axis(pd.RangeIndex(len(fresh)) + self.stream.rows)
-            result = self.stream.update(fresh, maintenance=self.maintenance)
+                fresh = _renumbered(block, len(fresh), self.stream.rows)
+            result = self.stream.update(fresh, maintenance=self.maintenance, check_rate=False)
             self.statuses.update(result.scores["status"].value_counts().to_dict())
             self.notes |= dict.fromkeys(result.notes)
+            if not self._incidents:  # one from an earlier run may go untouched by these rows
+                self._incidents.append(_still_open(self.stream, result))
             self._incidents.append(result.incidents)
             yield result
 
     @property
     def incidents(self) -> pd.DataFrame:
-        """The latest version of each incident that the blocks touched."""
+        """The latest version of each incident that the blocks touched, or that is still open."""
         table = pd.concat(self._incidents).drop_duplicates("id", keep="last")
         return table.sort_values("id", ignore_index=True)
+
+
+def _still_open(stream: Stream, latest: Result) -> pd.DataFrame:
+    ledger = stream._ledger
+    verdict = replace(latest._verdict, incidents=list(ledger.open), labels=ledger.labels)
+    return verdict.table(stream._model, latest.scores.index)
+
+
+def _renumbered(block: pd.DataFrame, rows: int, first: int) -> pd.DataFrame:
+    """The last `rows` of a block without times, numbered from `first`, and its runs with them."""
+    skipped = len(block) - rows
+    fresh = block.iloc[skipped:].set_axis(pd.RangeIndex(rows) + first)
+    if runs := block.attrs.get("runs"):
+        shift = first - skipped - int(block.index[0])
+        fresh.attrs["runs"] = {row + shift: name for row, name in runs.items()}
+    return fresh

@@ -42,7 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     score.add_argument(
         "--fail-on-alarm",
         action="store_true",
-        help=f"exit with status {ALARM_STATUS} if any asset has an incident",
+        help=f"exit with status {ALARM_STATUS} if any asset has an incident, is absent, "
+        "or has no row that could be scored",
     )
     modelling.add_batch_arguments(score)
     add_reading_arguments(score)
@@ -74,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
         "workers": args.workers,
         "force": args.force,
     }
-    alarmed = False
+    reasons: list[str] = []
     if args.stage == "fit":
         exclude = modelling.read_period_arguments(args.exclude, args)
         summary = fit_fleet(args.data, args.out, exclude=exclude, **shared)
@@ -87,7 +88,7 @@ def run(args: argparse.Namespace) -> int:
         )
         _print_ranking(summary)
         following = f"gdn dashboard {shlex.quote(args.out)}"
-        alarmed = args.fail_on_alarm and summary["incidents"].sum() > 0
+        reasons = _alarm_reasons(summary) if args.fail_on_alarm else []
     failed = summary["outcome"] == "failed"
     _print_remarks("Note on", summary["notes"])
     _print_remarks("Absent:", summary["message"][summary["outcome"] == "absent"])
@@ -96,7 +97,22 @@ def run(args: argparse.Namespace) -> int:
     print(f"Assets: {counts}. All are listed in summary.csv in {args.out}.")
     if summary["rows"].notna().any():
         print(f"Next: {following}")
-    return FAILED_ASSET_STATUS if failed.any() else ALARM_STATUS if alarmed else 0
+    status = FAILED_ASSET_STATUS if failed.any() else ALARM_STATUS if reasons else 0
+    if status == ALARM_STATUS:
+        print(printable(f"Exit status {status}: {'; '.join(reasons)}."))
+    return status
+
+
+def _alarm_reasons(summary: "pd.DataFrame") -> list[str]:
+    from gdn.tables.raw import listing
+
+    troubled = summary["incidents"].fillna(0) > 0
+    groups = {
+        "incidents on": troubled,
+        "no row could be scored for": ~troubled & (summary["health"] == 0),
+        "no rows came for": summary["outcome"] == "absent",
+    }
+    return [f"{why} {listing(list(summary.index[at]))}" for why, at in groups.items() if at.any()]
 
 
 def _print_ranking(summary: "pd.DataFrame") -> None:

@@ -1,7 +1,7 @@
 """Export the learned sensor graph. An edge's weight is its mean attention.
 
 The extension picks the format: .csv, .parquet or .jsonl for a table of source, target and
-weight; .graphml for Gephi, yEd or NetworkX; .pt for a PyG Data object.
+weight; .graphml for Gephi, yEd or NetworkX; .pt for PyG: Data(**torch.load(path)).
 
   gdn graph plant.gdn --out graph.graphml
 """
@@ -42,7 +42,8 @@ def run(args: argparse.Namespace) -> None:
         import torch
 
         with atomic_path(args.out) as scratch:
-            torch.save(detector.to_pyg(), scratch)
+            graph_data = detector.to_pyg().to_dict() | {"names": list(map(str, detector.sensors_))}
+            torch.save(graph_data, scratch)
     else:
         write_table(edges, args.out, index=False)
     print(f"Wrote {args.out}: {len(detector.sensors_)} sensors and {len(edges)} edges.")

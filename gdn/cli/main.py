@@ -16,6 +16,7 @@ from importlib import import_module
 
 from gdn import InputError, __version__
 from gdn.cli.printing import printable
+from gdn.failures import machine_failure
 
 COMMANDS = {
     "demo": "fit and score a simulated water plant",
@@ -27,6 +28,7 @@ COMMANDS = {
     "dashboard": "open the monitoring dashboard",
     "watch": "score a live feed into a store",
     "export": "write the scores held in a store",
+    "alerts": "list a store's undelivered alerts, and send them again",
     "retrain": "fit a new model on a store's history",
     "fleet": "fit or score one model per asset",
 }
@@ -71,6 +73,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except (MemoryError, RuntimeError) as error:
+        if not (message := machine_failure(error) or ""):
+            raise
     except KeyboardInterrupt:
         return INTERRUPTED
     print("gdn: error:", printable(message), file=sys.stderr)

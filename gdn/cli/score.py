@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gdn.cli import modelling
-from gdn.cli.printing import print_incidents
+from gdn.cli.printing import print_incidents, printable
 from gdn.cli.reading import add_reading_arguments, print_notes, reading_options
+from gdn.errors import InputError
 from gdn.files import atomic_path, check_outputs
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
     from gdn.batch import Batch
     from gdn.detector import Detector
+    from gdn.stream import Stream
 
 ALARM_STATUS = 1
 
@@ -39,8 +41,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--fail-on-alarm",
         action="store_true",
-        help=f"exit with status {ALARM_STATUS} if a row is in alarm or an incident opens",
+        help=f"exit with status {ALARM_STATUS} if a row is in alarm, an incident opens, "
+        "a fault is still open, or no row could be scored",
     )
+    meanings = {
+        "--accept": "take what this open incident reports as its sensors' new normal",
+        "--undo-accept": "go back to the old normal for this accepted incident",
+    }
+    for flag, meaning in meanings.items():
+        parser.add_argument(
+            flag, action="append", type=int, default=[], metavar="ID", help=f"{meaning} (--state)"
+        )
     modelling.add_batch_arguments(parser)
     add_reading_arguments(parser)
 
@@ -48,6 +59,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     inputs = [args.model, *args.data, *modelling.period_files(args.maintenance)]
     check_outputs([args.out, args.incidents, args.report, args.state], inputs)
+    resumed = bool(args.state) and Path(args.state).exists()
+    if (args.accept or args.undo_accept) and not resumed:
+        raise InputError("--accept and --undo-accept need the --state file of an earlier run")
     from gdn.batch import Batch
     from gdn.detector import Detector
     from gdn.tables.raw import naming
@@ -58,9 +72,10 @@ def run(args: argparse.Namespace) -> int:
     detector = Detector.load(args.model, device=args.device)
     detector.set_params(**modelling.detector_keywords(args))
     stream = detector.stream()
-    if args.state and Path(args.state).exists():
+    if resumed:
         with naming(args.state):
             stream = detector.stream(Path(args.state).read_bytes())
+    changes = _accept(stream, args)
     known = stream.incidents_opened
     batch = Batch(stream, modelling.read_period_arguments(args.maintenance, args))
 
@@ -71,6 +86,8 @@ def run(args: argparse.Namespace) -> int:
 
     for note in batch.notes:
         print(f"Note: {note}.", file=sys.stderr)
+    for change in changes:
+        print(printable(change))
     counts = ", ".join(
         f"{rows:,} {status}" for status, rows in batch.statuses.most_common() if rows
     )
@@ -78,8 +95,40 @@ def run(args: argparse.Namespace) -> int:
     print(f"Scored {batch.statuses.total():,} rows{': ' if counts else ''}{counts}.{seen}")
     print_incidents(batch.incidents)
     print(f"Wrote {', '.join(filter(None, (args.out, args.incidents, args.report)))}.")
-    alarmed = batch.statuses["alarm"] or stream.incidents_opened > known
-    return ALARM_STATUS if args.fail_on_alarm and alarmed else 0
+    if args.fail_on_alarm and (reasons := _alarm_reasons(batch, known)):
+        print(f"Exit status {ALARM_STATUS}: {'; '.join(reasons)}.")
+        return ALARM_STATUS
+    return 0
+
+
+def _accept(stream: "Stream", args: argparse.Namespace) -> list[str]:
+    """Apply --undo-accept and then --accept, and say what changed."""
+    from gdn.tables.raw import listing
+
+    changes = []
+    for number in dict.fromkeys(args.undo_accept):
+        stream.undo_accept(number)
+        changes.append(f"Incident {number} is no longer accepted.")
+    for number in dict.fromkeys(args.accept):
+        sensors = listing(list(map(str, stream.accept(number))))
+        changes.append(f"Accepted incident {number} as the new normal of {sensors}.")
+    return changes
+
+
+def _alarm_reasons(batch: "Batch", known: int) -> list[str]:
+    """Why all is not well, given that `known` incidents had opened before this run."""
+    from gdn.tables.raw import counted, listing
+
+    statuses, stream, reasons = batch.statuses, batch.stream, []
+    if statuses["alarm"]:
+        reasons.append(f"{counted(statuses['alarm'], 'row')} in alarm")
+    if opened := stream.incidents_opened - known:
+        reasons.append(counted(opened, "new incident"))
+    if faults := stream.open_faults:
+        reasons.append(f"incident{'s' * (len(faults) > 1)} {listing(faults)} still open")
+    if 0 < statuses["no_data"] == statuses.total() - statuses["off"]:
+        reasons.append("no row could be scored")
+    return reasons
 
 
 def _write_outputs(args: argparse.Namespace, detector: "Detector", batch: "Batch") -> None:

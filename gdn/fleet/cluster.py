@@ -3,6 +3,8 @@
 import logging
 import os
 import signal
+import socket
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -14,10 +16,11 @@ from uuid import uuid4
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, as_completed
+from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, as_completed, get_worker
 from distributed.system import MEMORY_LIMIT
 
 from gdn.errors import InputError
+from gdn.failures import machine_failure
 
 WORKER_BYTES = 2 * 2**30  # of memory for each local worker, by default
 TASKS_IN_FLIGHT = 2000
@@ -94,6 +97,25 @@ def default_workers() -> int:
     return max(1, min(CPU_COUNT, MEMORY_LIMIT // WORKER_BYTES))
 
 
+def worker_places(client: Client) -> dict[str, int]:
+    """By name, each worker's number among those of its machine that see the same GPUs."""
+    places, taken = {}, Counter[Any]()
+    seats = client.run(_seat, on_error="ignore").values()
+    for name, cards in sorted(seats, key=lambda seat: seat[0]):
+        places[name] = taken[cards]
+        taken[cards] += 1
+    return places
+
+
+def own_place(places: Mapping[str, int]) -> int | None:
+    """The number of the worker that runs this task; None if it joined after the count."""
+    return places.get(str(get_worker().name)) if places else None
+
+
+def _seat(dask_worker: Any) -> tuple[str, tuple[str, str | None]]:
+    return str(dask_worker.name), (socket.gethostname(), os.environ.get("CUDA_VISIBLE_DEVICES"))
+
+
 def run_tasks(
     client: Client, function: Callable[..., Any], arguments: Mapping[Key, tuple[Any, ...]]
 ) -> Iterator[tuple[Key, Any]]:
@@ -164,6 +186,6 @@ def _guarded(call: Callable[[], Any]) -> Any:
 def _failure(error: Exception) -> Failure:
     if isinstance(error, OSError) and error.filename:
         return Failure(f"{error.filename}: {error.strerror}")
-    return Failure(
-        str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-    )
+    if isinstance(error, InputError):
+        return Failure(str(error))
+    return Failure(machine_failure(error) or f"{type(error).__name__}: {error}")

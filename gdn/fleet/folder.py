@@ -71,6 +71,9 @@ def is_fleet(path: PathLike) -> bool:
 def incidents_from(data: bytes) -> pd.DataFrame:
     """An asset's file of incidents as `Result.incidents` gives them."""
     table = pd.read_parquet(io.BytesIO(data))
+    if "severity" not in table:  # from gdn 0.1: the least that its status means
+        severity = table["status"].map({"alarm": "medium", "drift": "low"}).astype("str")
+        table = table.assign(severity=severity, worsened=0)
     return table.assign(sensors=table["sensors"].map(list).astype(object))
 
 
@@ -110,7 +113,11 @@ class Fleet:
 
     def readings(self, asset: str) -> pd.DataFrame:
         """The rows that were scored, as `read_table` gave them."""
-        return self._rows(asset, READINGS)
+        readings = self._rows(asset, READINGS)
+        if readings.index.dtype.kind != "M" and "file" in (scores := self.scores(asset)):
+            files = scores["file"]
+            readings.attrs["runs"] = files[files != files.shift()].to_dict()
+        return readings
 
     def scores(self, asset: str) -> pd.DataFrame:
         """score, threshold, status and top_sensor for each row, as stored."""
@@ -124,7 +131,7 @@ class Fleet:
     def result(self, asset: str) -> "Result":
         """The asset's whole `Result`, worked out again from its model and readings."""
         stream = self.detector(asset).stream()
-        return stream.update(self.readings(asset), maintenance=self.maintenance)
+        return stream.update(self.readings(asset), maintenance=self.maintenance, check_rate=False)
 
     def _rows(self, asset: str, name: str) -> pd.DataFrame:
         with naming(asset):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
@@ -10,7 +11,7 @@ import pandas as pd
 from gdn.errors import InputError
 from gdn.files import PathLike
 from gdn.fleet.assets import DataFile, Files, find_assets, printable
-from gdn.fleet.cluster import Client, Failure, connected, default_workers, run_tasks
+from gdn.fleet.cluster import Client, Failure, connected, default_workers, run_tasks, worker_places
 from gdn.fleet.folder import MANIFEST
 from gdn.fleet.outputs import absent, earlier_run, read_manifest, write_summary
 from gdn.fleet.split import Pieces, sort_by_asset
@@ -104,6 +105,7 @@ def _run(
                 assets |= pieces
             if assets.pop(NO_ASSET, None):
                 records.append(unfinished("(no name)", FAILED, "some rows name no asset"))
+            job = replace(job, places=worker_places(dask))
             calls = {asset: (job, asset, rows) for asset, rows in assets.items()}
             for count, (asset, outcome) in enumerate(run_tasks(dask, run_asset, calls), 1):
                 failed = isinstance(outcome, Failure)

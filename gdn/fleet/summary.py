@@ -40,8 +40,12 @@ def unfinished(asset: str, outcome: str, message: str) -> Record:
 
 def condition(statuses: Counter[str], latest: pd.Series, incidents: pd.DataFrame) -> Record:
     """An asset's health, from its count of each status, its last scores and its incidents."""
+    from gdn.explain.severity import SEVERITIES  # only a worker needs what this imports
+
     running = statuses.total() - statuses["off"]
-    worst = incidents.sort_values(["open", "peak_score"]).tail(1).to_dict("records")
+    ranked = incidents.assign(level=incidents["severity"].map(SEVERITIES.index))
+    order = ["open", "level", "peak_score"]
+    worst = ranked.sort_values(order, na_position="first").tail(1).to_dict("records")
     return {
         "health": 100 * statuses["normal"] / running if running else None,
         "status": latest["status"],

@@ -5,13 +5,14 @@ import json
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gdn import __version__
 from gdn.errors import InputError
 from gdn.fleet.assets import Files
+from gdn.fleet.cluster import own_place
 from gdn.fleet.folder import INCIDENTS, MODEL, READINGS, RECEIPT, SCORES, asset_folder
 from gdn.fleet.split import Pieces
 from gdn.fleet.storage import Place, scratch_folder
@@ -38,6 +39,7 @@ class Job:
     models: Place | None = None
     sensors: bool = False
     force: bool = False
+    places: dict[str, int] = field(default_factory=dict)  # from `worker_places`
 
     @property
     def stage(self) -> str:
@@ -46,6 +48,13 @@ class Job:
     @property
     def outputs(self) -> list[str]:
         return [MODEL] if self.models is None else [MODEL, READINGS, SCORES, INCIDENTS]
+
+    def own_keywords(self) -> dict[str, Any]:
+        """The detector's keywords, with the device of the worker that asks."""
+        from gdn.model.device import worker_device
+
+        wanted = self.keywords.get("device", "auto")
+        return self.keywords | {"device": worker_device(wanted, own_place(self.places))}
 
     def key(self, data_digest: str, model: bytes) -> str:
         """A digest of all that decides an asset's results."""
@@ -96,7 +105,7 @@ def _fit(job: Job, source: Any, scratch: Path) -> Record:
     from gdn.history import read_history
 
     frames = read_history([source], **job.reading)
-    detector = Detector(**job.keywords)
+    detector = Detector(**job.own_keywords())
     with nullcontext() if detector.network == "default" else _GLOBAL_GENERATOR:
         detector.fit(frames, exclude=job.periods, progress=False)
     (scratch / MODEL).write_bytes(detector.to_bytes())
@@ -112,8 +121,9 @@ def _score(job: Job, source: Any, model: bytes, scratch: Path) -> Record:
     from gdn.batch import Batch
     from gdn.detector import Detector
 
-    detector = Detector.from_bytes(model, device=job.keywords.get("device", "auto"), name=MODEL)
-    detector.set_params(**job.keywords)
+    keywords = job.own_keywords()
+    detector = Detector.from_bytes(model, device=keywords["device"], name=MODEL)
+    detector.set_params(**keywords)
     batch = Batch(detector.stream(), job.periods)
     with table_writer(scratch / READINGS) as readings, table_writer(scratch / SCORES) as scores:
 

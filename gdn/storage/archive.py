@@ -12,6 +12,7 @@ import safetensors.numpy
 
 from gdn import __version__
 from gdn.errors import InputError
+from gdn.failures import machine_failure
 
 FORMAT_VERSION = 2
 Arrays = dict[str, np.ndarray]
@@ -50,6 +51,8 @@ def unpacking(kind: str, data: bytes, name: str) -> Iterator[tuple[int, dict[str
     except InputError:
         raise
     except (safetensors.SafetensorError, ValueError, LookupError, TypeError, RuntimeError) as error:
+        if machine_failure(error):
+            raise
         raise InputError(f"{name} is not a gdn {kind}, or is damaged") from error
 
 

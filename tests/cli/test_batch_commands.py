@@ -2,12 +2,14 @@
 
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import networkx
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from torch_geometric.data import Data
 
 from gdn import Detector
 from gdn.cli.main import COMMANDS, main
@@ -98,6 +100,63 @@ def test_exit_status_on_alarms(gdn):
     assert gdn(f"{line} --maintenance 2024-02-01T15:00 2024-02-01T18:00")[0] == 0
 
 
+CRON = "score plant.gdn day.csv --out s.csv --incidents i.csv --state state --fail-on-alarm"
+
+
+def test_a_fault_fails_every_run_until_it_is_accepted(gdn, today):
+    data = added(today, "s1", 950, len(today), 2)
+
+    def run(rows, more=""):
+        data[:rows].to_csv("day.csv")
+        return gdn(CRON + more)
+
+    assert run(1500)[0] == 1
+    (number,) = pd.read_csv("i.csv").query("open")["id"]
+    for rows in (1500, 1600):  # no new rows, then some
+        status, said = run(rows)
+        assert status == 1 and f"incident {number} still open.\n" in said
+        assert pd.read_csv("i.csv").query("open")["id"].tolist() == [number]
+    status, said = run(1700, f" --accept {number}")
+    assert status == 0 and f"Accepted incident {number} as the new normal of s1." in said
+    assert run(1800, f" --undo-accept {number}")[0] == 1
+
+
+@pytest.mark.parametrize("flag", ["--accept", "--undo-accept"])
+def test_a_refused_acceptance_changes_nothing(gdn, today, tmp_path, flag):
+    today[:100].to_csv("day.csv")
+    assert "need the --state file" in gdn(f"{CRON} {flag} 7")[1]
+    gdn(CRON)
+    before = (tmp_path / "state").read_bytes()
+    today[:200].to_csv("day.csv")
+    status, said = gdn(f"{CRON} {flag} 7")
+    assert status == 2 and "incident 7" in said and (tmp_path / "state").read_bytes() == before
+
+
+def test_rows_that_cannot_be_scored_fail_the_run(gdn, today):
+    (today[:3] * np.nan).to_csv("day.csv")
+    status, said = gdn(CRON)
+    assert status == 1 and "Exit status 1: no row could be scored.\n" in said
+
+
+@pytest.mark.parametrize("in_blocks", [False, True])
+def test_files_without_times_score_as_each_would_alone(gdn, today, monkeypatch, in_blocks):
+    data, names, alone = added(today, "s1", 950, 1050, 2), ["a.csv", "b.csv", "c.csv"], []
+    for name, start in zip(names, (2000, 0, 1000), strict=True):
+        data[start : start + 1000].to_csv(name, index=False)
+        gdn(f"score plant.gdn {name} --out s.csv --state state-{name}")
+        alone.append(pd.read_csv("s.csv").assign(file=name))
+    sizes = {"assembly.STREAM_BYTES": 10_000, "raw.BLOCK_BYTES": 8000, "raw.SAMPLE_BYTES": 16_000}
+    for name, size in (sizes | {"rates.PROBE_ROWS": 300}).items() if in_blocks else ():
+        monkeypatch.setattr(f"gdn.tables.{name}", size)
+    line, expected = f"score plant.gdn {' '.join(names)}", pd.concat(alone, ignore_index=True)
+    for more in ("--report r.html", "--state state-b.csv"):  # the state shifts the row numbers
+        assert gdn(f"{line} --out s.parquet --incidents i.csv {more}")[0] == 0
+        scores, incidents = pd.read_parquet("s.parquet"), pd.read_csv("i.csv")
+        assert scores["file"].tolist() == expected["file"].tolist()
+        np.testing.assert_allclose(scores["score"], expected["score"], atol=1e-3)
+        assert {"b.csv", "c.csv"} <= set(incidents["file"])
+
+
 def test_report_is_written(gdn, tmp_path):
     assert gdn("score plant.gdn today.csv --out s.csv --report r.html")[0] == 0
     assert "s1 reads too high" in (tmp_path / "r.html").read_text(encoding="utf-8")
@@ -133,13 +192,38 @@ def test_bad_input_is_one_line_and_loses_nothing(gdn, tmp_path, line, message):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+@pytest.mark.parametrize("allocate", [np.empty, torch.empty])
+def test_running_out_of_memory_is_one_line(gdn, monkeypatch, allocate):
+    monkeypatch.setattr(Detector, "fit", lambda *_, **__: allocate(10**17))
+    status, said = gdn("fit today.csv --out m.gdn")
+    assert status == 2 and said.splitlines()[-1].startswith("gdn: error: ran out of memory")
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [
+        (torch.OutOfMemoryError("CUDA out of memory. Tried to"), "the GPU ran out of memory"),
+        (
+            RuntimeError("CUDA error: out of memory\nCUDA kernel"),
+            "the GPU ran out of memory",
+        ),
+        (RuntimeError("CUDA error: unknown error\nCUDA kernel errors"), "the GPU failed (CUDA"),
+        (RuntimeError("size mismatch"), "plant.gdn is not a gdn model, or is damaged"),
+    ],
+)
+def test_a_gpu_error_at_load_is_no_damaged_model(gdn, monkeypatch, error, message):
+    monkeypatch.setattr("gdn.storage.models._network", Mock(side_effect=error))
+    status, said = gdn("score plant.gdn today.csv --out s.csv")
+    assert status == 2 and said.startswith(f"gdn: error: {message}") and said.count("\n") == 1
+
+
 def test_graph_in_each_format(gdn, fitted):
     for name in ("g.csv", "g.graphml", "g.pt"):
         assert gdn(f"graph plant.gdn --out {name}")[0] == 0
     edges = list(zip(fitted.graph_["source"], fitted.graph_["target"], strict=True))
     pd.testing.assert_frame_equal(pd.read_csv("g.csv"), fitted.graph_)
     assert set(networkx.read_graphml("g.graphml").edges) == set(edges)
-    data = torch.load("g.pt", weights_only=False)
+    data = Data(**torch.load("g.pt"))
     assert [(data.names[a], data.names[b]) for a, b in data.edge_index.T] == edges
     assert data.validate() and np.array_equal(data.x, fitted.embeddings_)
 

@@ -10,7 +10,7 @@ import pytest
 
 from gdn import InputError
 from gdn.fleet import Fleet, cluster, fit_fleet
-from gdn.fleet.cluster import Failure, connected, run_tasks
+from gdn.fleet.cluster import Failure, connected, own_place, run_tasks, worker_places
 from tests.fleet.crashes import Crashes
 from tests.fleet.plants import PUMPS, QUICK, write_files
 
@@ -28,6 +28,20 @@ def test_any_exception_is_the_failure_of_its_task_alone(client, monkeypatch):
     results = dict(run_tasks(client, divmod, {n: (6, n) for n in range(5)}))
     assert results.pop(0) == Failure("ZeroDivisionError: integer division or modulo by zero")
     assert results == {n: divmod(6, n) for n in range(1, 5)}
+
+
+def test_running_out_of_memory_is_said_plainly(client):
+    ((_, outcome),) = run_tasks(client, bytearray, {0: (10**18,)})
+    assert outcome.message.startswith("ran out of memory")
+
+
+def test_each_worker_knows_its_own_place(client):
+    places = worker_places(client)
+    own = [
+        client.submit(own_place, places, workers=[address], pure=False).result()
+        for address in client.nthreads()
+    ]
+    assert sorted(own) == [0, 1]
 
 
 def test_workers_leave_ctrl_c_to_the_command(client):

@@ -122,7 +122,14 @@ def test_the_score_command(client, models, tmp_path, capsys):
     assert "Absent: pump 3" in shown.err
     assert pd.read_csv(tmp_path / "r" / "incidents.csv")["asset"].iloc[0] == FAULTY
     assert gdn(*words, "--fail-on-alarm") == 1
-    assert gdn(*words, "--fail-on-alarm", "--maintenance", "2024-02-13", "2024-02-13") == 0
+    assert capsys.readouterr().out.endswith("incidents on pump 2; no rows came for pump 3.\n")
+    stopped = *words, "--fail-on-alarm", "--maintenance", "2024-02-13", "2024-02-13"
+    assert gdn(*stopped) == 1
+    write_files(data, recent=True)
+    (pump("pump 3", recent=True)[:3] * float("nan")).to_csv(data / "pump 3.csv")
+    assert gdn(*words, "--fail-on-alarm") == 1
+    assert capsys.readouterr().out.endswith("no row could be scored for pump 3.\n")
+    assert gdn(*stopped) == 0
     fleet = Fleet(tmp_path / "r")
     assert set(fleet.result(FAULTY).scores["status"]) == {"off"}
     assert fleet.summary["health"].isna().all()
@@ -235,3 +242,15 @@ def test_bad_arguments_are_refused_and_overwrite_nothing(client, models, tmp_pat
             call()
     assert (tmp_path / "mine" / "summary.csv").read_text() == "mine"
     assert json.loads((models / "fleet.json").read_text()) == manifest
+
+
+def test_an_assets_files_without_times_are_separate_runs(client, models, tmp_path):
+    (folder := tmp_path / "data" / FAULTY).mkdir(parents=True)
+    for name in ("a.csv", "b.csv"):
+        pump(FAULTY, recent=True).to_csv(folder / name, index=False)
+    score_fleet(models, tmp_path / "data", tmp_path / "r", client=client)
+    fleet = Fleet(tmp_path / "r")
+    for scores in (fleet.scores(FAULTY), fleet.result(FAULTY).scores):
+        assert [name[-5:] for name in scores["file"]] == ["a.csv"] * 200 + ["b.csv"] * 200
+        assert list(scores["status"][:200]) == list(scores["status"][200:])
+    assert pd.read_csv(tmp_path / "r" / "incidents.csv")["file"].nunique() == 2
