@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -35,7 +35,7 @@ class Batch:
             self.statuses.update(result.scores["status"].value_counts().to_dict())
             self.notes |= dict.fromkeys(result.notes)
             if not self._incidents:  # one from an earlier run may go untouched by these rows
-                self._incidents.append(_still_open(self.stream, result))
+                self._incidents.append(self.stream.open_incidents(fresh.index))
             self._incidents.append(result.incidents)
             yield result
 
@@ -44,12 +44,6 @@ class Batch:
         """The latest version of each incident that the blocks touched, or that is still open."""
         table = pd.concat(self._incidents).drop_duplicates("id", keep="last")
         return table.sort_values("id", ignore_index=True)
-
-
-def _still_open(stream: Stream, latest: Result) -> pd.DataFrame:
-    ledger = stream._ledger
-    verdict = replace(latest._verdict, incidents=list(ledger.open), labels=ledger.labels)
-    return verdict.table(stream._model, latest.scores.index)
 
 
 def _renumbered(block: pd.DataFrame, rows: int, first: int) -> pd.DataFrame:

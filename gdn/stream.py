@@ -10,7 +10,7 @@ import pandas as pd
 from gdn.errors import InputError
 from gdn.explain.incidents import MERGE_ROWS
 from gdn.explain.severity import STRONG
-from gdn.explain.verdicts import Ledger, judge
+from gdn.explain.verdicts import Ledger, Verdict, judge
 from gdn.fitted import Model, Scores
 from gdn.result import Result
 from gdn.scoring.alarms import ALARM, AlarmRule
@@ -75,6 +75,11 @@ class Stream:
     def accepted(self) -> dict[int, list[Hashable]]:
         """The sensors of each accepted incident, until they return to their old normal."""
         return {n: self._names(sensors) for n, sensors in self._state.accepted_sensors().items()}
+
+    def open_incidents(self, index: pd.Index) -> pd.DataFrame:
+        """Those that are open, as in `Result.incidents`, with labels like those of `index`."""
+        none, ledger = np.empty(0), self._ledger
+        return Verdict(none, none, list(ledger.open), ledger.labels).table(self._model, index)
 
     def update(
         self, rows: Any, *, maintenance: Periods | None = None, check_rate: bool = True

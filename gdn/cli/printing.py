@@ -11,15 +11,21 @@ MOST_SHOWN = 12
 
 
 def print_incidents(incidents: "pd.DataFrame") -> None:
-    """Each incident in plain words; of many, only those that are open or peak highest."""
+    """Each incident in plain words; of many, only those that are open or most severe."""
     count = len(incidents)
-    shown = incidents.sort_values(["open", "peak_score"]).tail(MOST_SHOWN).sort_values("id")
+    from gdn.explain.severity import SEVERITIES
+
+    ranked = incidents.assign(level=incidents["severity"].map(SEVERITIES.index))
+    shown = ranked.sort_values(["open", "level", "peak_score"]).tail(MOST_SHOWN).sort_values("id")
     part = f", of which these {MOST_SHOWN} matter most" if count > MOST_SHOWN else ""
     print(f"{count} incident{'s' * (count != 1)}{part}:" if count else "No incidents.")
     width = min(shutil.get_terminal_size().columns, 100)
     for row in shown.to_dict("records"):
         span = f"{_moment(row['start'])} to {_moment(row['end'])}"
-        print(f"{row['id']:>4}  {span}  {row['status']}, {row['kind']}{', open' * row['open']}")
+        facts = (
+            f"{row['status']}, {row['kind']}, {row['severity']} severity{', open' * row['open']}"
+        )
+        print(f"{row['id']:>4}  {span}  {facts}")
         print(textwrap.indent(textwrap.fill(printable(row["summary"]), width - 6), " " * 6))
 
 

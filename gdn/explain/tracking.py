@@ -249,7 +249,7 @@ class Tracking:
 
     def _force(self, incident: Incident, activity: _Activity, rows: np.ndarray) -> np.ndarray:
         heights = activity.heights * (self.rule.height / self.rule.calibration.height)
-        frozen = self.scores.trace.frozen[np.ix_(incident.members, rows)].any(axis=0)
+        frozen = np.any(self.scores.trace.frozen[np.c_[incident.members], rows], axis=0)
         return severity.force(heights, frozen) * (activity.alarm | activity.drift)
 
     def _heights(self, rows: np.ndarray | int, new: bool) -> np.ndarray:
@@ -291,7 +291,7 @@ def _unowned(heights: np.ndarray, owners: list[Incident]) -> np.ndarray:
     """The rows in which a sensor of none of these incidents stands out."""
     loud = heights > 1
     loud[[sensor for incident in owners for sensor in incident.members]] = False
-    return loud.any(axis=0)
+    return np.any(loud, axis=0)
 
 
 def _share(

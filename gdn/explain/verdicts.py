@@ -86,7 +86,7 @@ def judge(
     """Advance `ledger` over a block of scores. A separate run starts at each of `begins`."""
     if not begins:
         return _judge_run(model, rule, ledger, scores, index)
-    verdicts = []
+    verdicts: list[Verdict] = []
     for start, stop in pairwise([0, *begins, len(index)]):
         ledger = ledger.ended() if verdicts else ledger
         ledger, verdict = _judge_run(model, rule, ledger, scores[start:stop], index[start:stop])

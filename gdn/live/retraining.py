@@ -136,7 +136,9 @@ def _split(
     if holdout is None:
         split = rows - max(int(HOLDOUT_SHARE * (rows - first)), FEWEST_ROWS)
         # Training must see some of the latest normal that the operator accepted.
-        accepted = max([-1, *store.feedback()["row"].dropna()]) - offset
+        given, incidents = store.feedback(), store.incidents()
+        holds = given["incident"].isin(incidents["id"][incidents["verdict"] == "accepted"])
+        accepted = max([-1, *given["row"][holds & (given["action"] == "accept")].dropna()]) - offset
         if accepted >= 0:
             split = max(split, min((accepted + rows) // 2, rows - FEWEST_ROWS))
     elif isinstance(holdout, int):

@@ -50,16 +50,12 @@ class Freezing:
         same[:, 0] = values[:, 0] == (np.nan if state.value is None else state.value)
         np.equal(values[:, 1:], values[:, :-1], out=same[:, 1:])
         carried = np.zeros(len(values), int) if state.rows is None else state.rows
-        excused = None
+        excused, latest = None, values[:, -1]
         if state.accepted is not None and state.value is not None:
             still = (values == state.value[:, None]) | np.isnan(values)
             excused = np.logical_and.accumulate(still, axis=1) & (state.accepted != 0)[:, None]
             state.accepted = state.accepted * excused[:, -1] if excused[:, -1].any() else None
-        latest = (
-            values[:, -1]
-            if excused is None
-            else np.where(excused[:, -1], state.value, values[:, -1])
-        )
+            latest = np.where(excused[:, -1], state.value, latest)
         state.value, state.rows, state.frozen = latest.copy(), np.zeros_like(carried), None
 
         limit, repeats = self.after[:, EXACT], same.sum(axis=1)

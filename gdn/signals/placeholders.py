@@ -49,7 +49,7 @@ class Placeholders:
         for sensor in np.flatnonzero(suspect.any(axis=1)) if suspect.any() else ():
             rows = np.flatnonzero(suspect[sensor])
             distinct, which = np.unique(values[sensor, rows], return_inverse=True)
-            found = matches(distinct, self.codes[self.applies[sensor]]).any(axis=1)
+            found = np.any(matches(distinct, self.codes[self.applies[sensor]]), axis=1)
             if found.any():
                 blanked = values.copy() if blanked is values else blanked
                 blanked[sensor, rows[found[which]]] = np.nan

@@ -66,9 +66,10 @@ def model_from_format_1(facts: dict[str, Any], old: Arrays) -> tuple[dict[str, A
         keywords["false_alarm_every"] = re.sub(r"M\b", "min", every)
     added["keywords"] = keywords
     # The range of the history stands in for its readings; a counter's is not known.
+    low, high = signals.extent.clip(-1e300, 1e300)
     blanks = Placeholders.fit(
-        np.linspace(*signals.extent.clip(-1e300, 1e300), 100, axis=1).round(6),
-        {sensor: [] for sensor in np.flatnonzero(signals.counter | signals.switch)},
+        np.linspace(low, high, 100, axis=1).round(6),
+        {sensor: [] for sensor in np.flatnonzero(signals.counter | signals.switch).tolist()},
     )
     arrays |= flatten("signals", signals) | flatten("placeholders", blanks)
     peaks = under("calibration", old)
@@ -227,7 +228,7 @@ def state_from_format_1(arrays: Arrays, model: Model) -> Arrays:
         shift, widening = 0 * widening[None], widening[None]
     lines = np.stack([shift, 0 * shift, 0 * shift, widening])[..., 0]
     for sensor in np.flatnonzero((np.abs(shift) + np.abs(widening - 1) > 1e-4).any(axis=(0, 2))):
-        state.accepted.append(UNKNOWN_INCIDENT, sensor, lines[..., sensor], 0.0)
+        state.accepted.append(UNKNOWN_INCIDENT, int(sensor), lines[..., sensor], 0.0)
     if errors is not None:
         _replay(model, state, errors, shift, widening, repeats=8 if drift else 1)
 
@@ -235,12 +236,10 @@ def state_from_format_1(arrays: Arrays, model: Model) -> Arrays:
         last_id=int(alarms.get("last_id", 0)),
         scored_rows=int(alarms.get("scored_rows", 0)),
         errors_before=Tail(alarms.get("errors_before")),
-        **{
-            key: np.append(alarms[key], 0)
-            for key in ("absent_rows", "absent_since")
-            if key in alarms
-        },
     )
+    if "absent_rows" in alarms:  # the whole feed now has a place after the sensors
+        tracker.absent_rows = np.append(alarms["absent_rows"], 0)
+        tracker.absent_since = np.append(alarms["absent_since"], 0)
     incidents: Arrays = {}
     for key in {".".join(key.split(".")[:2]) for key in arrays if key.startswith("incident.")}:
         incidents |= flatten(key, _incident(under(key, arrays), model))

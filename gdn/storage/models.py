@@ -47,8 +47,8 @@ def read_model(data: bytes, device: str, name: str) -> tuple[Model, dict[str, An
         model = Model(
             kind=facts["network"],
             columns=Columns(
-                *(columns[key] for key in ("names", "units", "states", "left_out")),
-                rebuild("placeholders", Placeholders, arrays),
+                **{key: columns[key] for key in ("names", "units", "states", "left_out")},
+                placeholders=rebuild("placeholders", Placeholders, arrays),
             ),
             timeline=Timeline(step and pd.Timedelta(step, "ns"), facts["zone"], facts["gap_steps"]),
             signals=rebuild("signals", Signals, arrays),

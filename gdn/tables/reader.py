@@ -108,10 +108,15 @@ def _pieces(blocks: Iterable[pd.DataFrame], rows: int) -> Iterator[pd.DataFrame]
     for block in blocks:
         held.append(block)
         if sum(map(len, held)) >= rows:
-            joined = stack(held)
+            joined = _joined(held, block)
             whole = len(joined) // rows * rows
             yield from (joined.iloc[start : start + rows] for start in range(0, whole, rows))
             held = [joined.iloc[whole:]]
-    remainder = stack(held)
-    remainder.attrs = block.attrs
-    yield remainder
+    yield _joined(held, block)
+
+
+def _joined(held: list[pd.DataFrame], latest: pd.DataFrame) -> pd.DataFrame:
+    """The blocks with the labels that they had, and the `latest` one's attributes."""
+    joined = stack(held).set_axis(held[0].index.append([block.index for block in held[1:]]))
+    joined.attrs = latest.attrs
+    return joined
