@@ -20,7 +20,7 @@ from benchmarks.measuring import readings, write_readings
 from gdn import Detector, InputError
 from gdn.live import Store
 from gdn.live.monitor import Monitor
-from gdn.live.sources import FrameSource
+from gdn.live.sources.base import FrameSource
 
 HISTORY_ROWS = 10_000
 

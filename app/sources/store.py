@@ -15,7 +15,7 @@ from gdn.charts.thinning import bucket_starts, envelope
 from gdn.explain.attention import lookback
 from gdn.files import PathLike
 from gdn.live import Store
-from gdn.live.store import PIECE_ROWS
+from gdn.live.store.reader import PIECE_ROWS
 
 WHOLE_PIECES = 4  # a range with more pieces than this is never in memory at once
 PIECE_BUCKETS = 256

@@ -11,7 +11,7 @@ from gdn.app.sources import FleetSite, Source
 from gdn.app.views import workbench
 from gdn.app.visit import open_page
 from gdn.errors import InputError
-from gdn.tables.raw import counted
+from gdn.phrases import counted
 
 WORST, TABLE_ROWS = 3, 18
 COLUMNS = {

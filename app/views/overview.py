@@ -7,7 +7,7 @@ from gdn.app import parts, toolbar
 from gdn.app.parts import tag
 from gdn.app.visit import Visit
 from gdn.charts import plot_result, words
-from gdn.tables.raw import counted
+from gdn.phrases import counted
 
 HEAT_ROWS = 22
 PAGE = 6

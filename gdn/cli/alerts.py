@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from gdn.live import Store
-    from gdn.tables.raw import counted
+    from gdn.phrases import counted
 
     store = Store(args.store)
     if args.resend:

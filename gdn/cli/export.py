@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
     from functools import partial
 
     from gdn.live import Store
-    from gdn.tables.raw import counted
+    from gdn.phrases import counted
     from gdn.tables.writing import check_extension, write_table
 
     for path in outputs:

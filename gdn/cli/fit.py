@@ -26,8 +26,8 @@ def run(args: argparse.Namespace) -> None:
     check_outputs([args.out], [*args.data, *modelling.period_files(args.exclude)])
     from gdn.detector import Detector
     from gdn.history import read_history
+    from gdn.tables.formats.raw import naming
     from gdn.tables.quality import inspect_table
-    from gdn.tables.raw import naming
 
     exclude = modelling.read_period_arguments(args.exclude, args)
     frames = read_history(args.data, **reading_options(args))

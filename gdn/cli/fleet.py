@@ -104,7 +104,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _alarm_reasons(summary: "pd.DataFrame") -> list[str]:
-    from gdn.tables.raw import listing
+    from gdn.phrases import listing
 
     troubled = summary["incidents"].fillna(0) > 0
     groups = {
@@ -135,7 +135,7 @@ def _print_ranking(summary: "pd.DataFrame") -> None:
 
 def _print_remarks(title: str, remarks: "pd.Series") -> None:
     """Each different remark once, with the assets that it is about."""
-    from gdn.tables.raw import listing
+    from gdn.phrases import listing
 
     groups = list(remarks.groupby(remarks.to_numpy(), sort=False))
     for remark, about in groups[:MOST_SHOWN]:

@@ -43,9 +43,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     check_outputs([args.out], [args.model, args.store])
     from gdn.detector import Detector
-    from gdn.live.coding import parse_span
     from gdn.live.retraining import retrain
-    from gdn.live.store import Store
+    from gdn.live.store.coding import parse_span
+    from gdn.live.store.reader import Store
 
     store, holdout = Store(args.store), parse_span(args.holdout)
     detector = Detector.load(args.model, device=args.device)
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _comparison(outcome: "Retraining") -> list[str]:
-    from gdn.tables.raw import counted, listing
+    from gdn.phrases import counted, listing
 
     old, new = outcome.old, outcome.new
     rows = [

@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--accept and --undo-accept need the --state file of an earlier run")
     from gdn.batch import Batch
     from gdn.detector import Detector
-    from gdn.tables.raw import naming
+    from gdn.tables.formats.raw import naming
     from gdn.tables.writing import check_extension
 
     for path in filter(None, (args.out, args.incidents)):
@@ -103,7 +103,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _accept(stream: "Stream", args: argparse.Namespace) -> list[str]:
     """Apply --undo-accept and then --accept, and say what changed."""
-    from gdn.tables.raw import listing
+    from gdn.phrases import listing
 
     changes = []
     for number in dict.fromkeys(args.undo_accept):
@@ -117,7 +117,7 @@ def _accept(stream: "Stream", args: argparse.Namespace) -> list[str]:
 
 def _alarm_reasons(batch: "Batch", known: int) -> list[str]:
     """Why all is not well, given that `known` incidents had opened before this run."""
-    from gdn.tables.raw import counted, listing
+    from gdn.phrases import counted, listing
 
     statuses, stream, reasons = batch.statuses, batch.stream, []
     if statuses["alarm"]:
@@ -132,7 +132,7 @@ def _alarm_reasons(batch: "Batch", known: int) -> list[str]:
 
 
 def _write_outputs(args: argparse.Namespace, detector: "Detector", batch: "Batch") -> None:
-    from gdn.tables.raw import naming
+    from gdn.tables.formats.raw import naming
     from gdn.tables.writing import table_writer, write_table
 
     report = None

@@ -31,7 +31,7 @@ from gdn.errors import InputError
 from gdn.files import check_outputs
 
 if TYPE_CHECKING:
-    from gdn.live.sources import Source
+    from gdn.live.sources.base import Source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -72,11 +72,11 @@ def run(args: argparse.Namespace) -> None:
     is_file = is_path and not Path(args.source).is_dir()
     check_outputs([args.store], [args.model, args.source if is_file else None])
     from gdn.detector import Detector
-    from gdn.live.coding import parse_span
     from gdn.live.monitor import Monitor, Settings
-    from gdn.live.store import Store, describe_skipped
+    from gdn.live.store.coding import parse_span
+    from gdn.live.store.reader import Store, describe_skipped
+    from gdn.phrases import counted
     from gdn.tables.options import Options
-    from gdn.tables.raw import counted
     from gdn.tables.time_axis import parse_duration
 
     options = reading_options(args)
@@ -119,15 +119,15 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _source(args: argparse.Namespace, options: dict[str, Any]) -> "Source":
-    from gdn.live.folder import FolderSource
-    from gdn.live.pipe import PipeSource
-    from gdn.live.tail import FileSource
+    from gdn.live.sources.folder import FolderSource
+    from gdn.live.sources.pipe import PipeSource
+    from gdn.live.sources.tail import FileSource
 
     scheme, is_address, _ = args.source.partition("://")
     if is_address:
         if scheme.lower() not in ("mqtt", "mqtts"):
             raise InputError(f"cannot watch {scheme}:// addresses, only mqtt:// and mqtts://")
-        from gdn.live.mqtt import MqttSource
+        from gdn.live.sources.mqtt import MqttSource
 
         return MqttSource(args.source, patient=not args.once, **options)
     if args.source == "-":

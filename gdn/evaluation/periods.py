@@ -10,14 +10,15 @@ import pyarrow as pa
 
 from gdn.errors import InputError
 from gdn.evaluation.metrics import Event, Truth
-from gdn.tables import dates
-from gdn.tables.cells import as_text
+from gdn.phrases import counted, listing
+from gdn.tables.formats.opening import open_sources, source_name
+from gdn.tables.formats.raw import column_of, naming
 from gdn.tables.labels import plain_name
 from gdn.tables.options import Options
 from gdn.tables.ordering import localize
-from gdn.tables.raw import column_of, counted, listing, naming
-from gdn.tables.sources import open_sources, source_name
-from gdn.tables.time_columns import parse_times
+from gdn.tables.parsing import dates
+from gdn.tables.parsing.cells import as_text
+from gdn.tables.parsing.time_columns import parse_times
 
 _HEADERS = {
     "start": r"(start|begin|from)(ed|s)?(at|time|date|datetime|timestamp|row)?",

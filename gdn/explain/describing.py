@@ -7,9 +7,9 @@ import pandas as pd
 import torch
 
 from gdn.fitted import Model
+from gdn.phrases import listing
 from gdn.signals.timeline import budget_rows
 from gdn.tables.kinds import ANGLE, COUNTER, NUMBER, STATES, SWITCH
-from gdn.tables.raw import listing
 from gdn.tables.time_axis import describe_duration
 
 if TYPE_CHECKING:

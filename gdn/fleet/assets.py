@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 
 from gdn.errors import InputError
 from gdn.fleet.storage import Place
-from gdn.tables.cells import clean_text
-from gdn.tables.sources import FolderFile, is_table_file, path_keys, table_stem
+from gdn.tables.formats.opening import FolderFile, is_table_file, path_keys, table_stem
+from gdn.tables.parsing.cells import clean_text
 from gdn.tables.splitting import NO_ASSET
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"  # as Arrow, Hive and Spark name it

@@ -17,8 +17,8 @@ from gdn.fleet.folder import INCIDENTS, MODEL, READINGS, RECEIPT, SCORES, asset_
 from gdn.fleet.split import Pieces
 from gdn.fleet.storage import Place, scratch_folder
 from gdn.fleet.summary import DONE, UNCHANGED, Record, condition
+from gdn.phrases import listing
 from gdn.tables import read_blocks
-from gdn.tables.raw import listing
 from gdn.tables.writing import table_writer, write_table
 
 if TYPE_CHECKING:

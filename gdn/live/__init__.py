@@ -1,5 +1,5 @@
 """Live monitoring: sources, the monitor, its store, alerts and retraining."""
 
-from gdn.live.store import Status, Store
+from gdn.live.store.reader import Status, Store
 
 __all__ = ["Status", "Store"]

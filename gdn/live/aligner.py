@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from gdn.live import holding
-from gdn.live.coding import Sensors
 from gdn.live.screening import NEVER, fresh_cells, strays
+from gdn.live.store.coding import Sensors
 from gdn.storage.archive import pack, unpacking
 from gdn.tables.time_axis import JITTER
 

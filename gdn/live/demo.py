@@ -11,7 +11,7 @@ import pandas as pd
 
 from gdn.detector import Detector
 from gdn.live.monitor import Monitor
-from gdn.live.sources import Delivery, Part, Source
+from gdn.live.sources.base import Delivery, Part, Source
 
 HEAD_START = 1 / 12  # the share of the rows that is there at once, so that the charts have a past
 ROWS_A_SECOND = 6.0

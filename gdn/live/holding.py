@@ -6,7 +6,7 @@ import pandas as pd
 from gdn.live.screening import NEVER
 from gdn.storage.archive import Arrays
 from gdn.tables import grid
-from gdn.tables.dates import from_microseconds
+from gdn.tables.parsing.dates import from_microseconds
 from gdn.tables.time_axis import regularity
 
 PROBE_ROWS = 2000  # the first rows of a feed settle how often each sensor reports

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from gdn.live.coding import Axis
-from gdn.live.sources import log
-from gdn.live.writer import Incident, Writer
+from gdn.live.sources.base import log
+from gdn.live.store.coding import Axis
+from gdn.live.store.writer import Incident, Writer
 from gdn.tables.time_axis import describe_duration
 
 _SHARED = ("id", "status", "kind", "severity", "sensors", "summary")  # with an alert

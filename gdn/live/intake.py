@@ -10,10 +10,11 @@ import pandas as pd
 from gdn.detector import Detector
 from gdn.errors import InputError
 from gdn.live.aligner import Aligner, Rows
-from gdn.live.coding import Axis, Sensors
-from gdn.live.sources import Delivery, Part, Source, log
-from gdn.live.writer import Writer
-from gdn.tables.raw import listing, naming
+from gdn.live.sources.base import Delivery, Part, Source, log
+from gdn.live.store.coding import Axis, Sensors
+from gdn.live.store.writer import Writer
+from gdn.phrases import listing
+from gdn.tables.formats.raw import naming
 from gdn.tables.time_axis import microseconds
 
 MOST_NOTES = 100

@@ -8,8 +8,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from gdn.errors import InputError
-from gdn.live.schema import STATUSES
-from gdn.live.store import SKIP_REASONS, Store
+from gdn.live.store.reader import SKIP_REASONS, Store
+from gdn.live.store.schema import STATUSES
 
 REPLY_LABELS = ("receiver", "state", "reply")
 MOST_REPLIES = 20  # each is a series of its own

@@ -12,15 +12,15 @@ import pandas as pd
 from gdn.detector import Detector
 from gdn.errors import InputError
 from gdn.files import PathLike
+from gdn.live.alerts.delivery import Couriers
+from gdn.live.alerts.receivers import receivers
 from gdn.live.aligner import Rows
-from gdn.live.coding import Axis, Sensors
-from gdn.live.delivery import Couriers
 from gdn.live.incidents import IncidentLog
 from gdn.live.intake import Intake
-from gdn.live.receivers import receivers
-from gdn.live.sources import Context, Delivery, FrameSource, Source, log
-from gdn.live.store import describe_skipped
-from gdn.live.writer import Writer
+from gdn.live.sources.base import Context, Delivery, FrameSource, Source, log
+from gdn.live.store.coding import Axis, Sensors
+from gdn.live.store.reader import describe_skipped
+from gdn.live.store.writer import Writer
 from gdn.result import Result
 from gdn.tables.time_axis import GAP_STEPS, describe_duration
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gdn.detector import Detector
 from gdn.errors import InputError
-from gdn.live.store import PIECE_ROWS, Store
+from gdn.live.store.reader import PIECE_ROWS, Store
 from gdn.result import Result
 
 

@@ -14,11 +14,11 @@ from gdn.errors import InputError
 from gdn.explain.incidents import MERGE_ROWS
 from gdn.live.blindness import Sight, compare_sight
 from gdn.live.replay import replay
-from gdn.live.store import PIECE_ROWS, Store
+from gdn.live.store.reader import PIECE_ROWS, Store
+from gdn.phrases import listing
 from gdn.progress import progress_bar
 from gdn.signals.timeline import budget_rows, locate_period
 from gdn.tables.quality import FEWEST_ROWS
-from gdn.tables.raw import listing
 
 HOLDOUT_SHARE = 0.2
 MOST_CELLS = 50_000_000  # a longer history is sampled in runs of rows

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from gdn.tables.dates import DAY
+from gdn.tables.parsing.dates import DAY
 from gdn.tables.time_axis import GAP_STEPS
 
 NEVER = -(2**62)

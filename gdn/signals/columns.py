@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from gdn.errors import InputError
+from gdn.phrases import listing
 from gdn.signals.placeholders import Placeholders
 from gdn.tables.kinds import CODES, STATES, matches, why_not_watched
 from gdn.tables.labels import is_label
-from gdn.tables.raw import listing
 
 MOST_STATES = 12  # a column of more different words than this is free text
 UNSEEN_STATE = -100.0

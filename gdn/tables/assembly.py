@@ -11,19 +11,19 @@ import pandas as pd
 import pyarrow as pa
 
 from gdn.errors import InputError
-from gdn.tables import raw
-from gdn.tables.cells import Cells
-from gdn.tables.dates import AmbiguousDates
-from gdn.tables.header import NoRows
-from gdn.tables.layout import Layout
+from gdn.tables.formats import raw
+from gdn.tables.formats.header import NoRows
+from gdn.tables.formats.opening import table_stem
+from gdn.tables.formats.raw import RawFile, naming, spread
 from gdn.tables.notes import Notes
 from gdn.tables.options import Options
 from gdn.tables.ordering import HOUR, gathered, in_order, merge_repeats, same_clock, stack, tidy
+from gdn.tables.parsing.cells import Cells
+from gdn.tables.parsing.dates import AmbiguousDates
+from gdn.tables.parsing.layout import Layout
+from gdn.tables.parsing.time_columns import order_of
 from gdn.tables.rates import aligned, at_rate
-from gdn.tables.raw import RawFile, naming, spread
-from gdn.tables.sources import table_stem
 from gdn.tables.time_axis import microseconds
-from gdn.tables.time_columns import order_of
 
 STREAM_BYTES = 64 * 2**20  # a smaller source is read whole, which puts any disorder right
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from gdn.errors import InputError
+from gdn.phrases import counted
 from gdn.tables import options as limits
-from gdn.tables.dates import DAY, from_microseconds
 from gdn.tables.labels import is_label
 from gdn.tables.ordering import stack
-from gdn.tables.raw import counted
+from gdn.tables.parsing.dates import DAY, from_microseconds
 from gdn.tables.time_axis import (
     JITTER,
     describe_duration,

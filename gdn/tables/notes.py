@@ -4,8 +4,8 @@ from collections import Counter
 
 import pandas as pd
 
-from gdn.tables.layout import Layout
-from gdn.tables.raw import counted, listing
+from gdn.phrases import counted, listing
+from gdn.tables.parsing.layout import Layout
 from gdn.tables.time_axis import describe_span, infer_step
 
 _EVENTS = {

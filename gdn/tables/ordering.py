@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gdn.errors import InputError
-from gdn.tables.dates import SECOND, from_microseconds
+from gdn.tables.parsing.dates import SECOND, from_microseconds
 from gdn.tables.time_axis import microseconds
 
 HOUR = 3600 * SECOND

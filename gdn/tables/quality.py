@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from gdn.phrases import counted, listing
 from gdn.tables.kinds import (
     ANGLE,
     CODES,
@@ -16,7 +17,6 @@ from gdn.tables.kinds import (
     placeholder_codes,
     why_not_watched,
 )
-from gdn.tables.raw import counted, listing
 from gdn.tables.time_axis import GAP_STEPS, describe_duration, describe_span, infer_step
 
 DEFAULT_BUDGET = 4000  # rows between false alarms

@@ -6,12 +6,12 @@ from itertools import chain
 import pandas as pd
 
 from gdn.errors import InputError
+from gdn.phrases import listing
 from gdn.tables import grid
-from gdn.tables.header import NoRows
+from gdn.tables.formats.header import NoRows
 from gdn.tables.notes import Notes
 from gdn.tables.options import Options
 from gdn.tables.ordering import gathered, stack
-from gdn.tables.raw import listing
 from gdn.tables.time_axis import JITTER, describe_duration, infer_step, regularity
 
 PROBE_ROWS = 20_000  # the first rows of a wide table settle its rates

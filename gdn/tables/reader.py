@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from gdn.tables.assembly import Assembly
+from gdn.tables.formats.opening import open_sources, source_name
+from gdn.tables.formats.raw import naming
 from gdn.tables.options import Options
 from gdn.tables.ordering import stack
-from gdn.tables.raw import naming
-from gdn.tables.sources import open_sources, source_name
 
 SAMPLE_PIECES = 16
 SHORTEST_PIECE = 200  # rows

@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from gdn.errors import InputError
 from gdn.tables import options as limits
-from gdn.tables.cells import as_text, clean_text
-from gdn.tables.header import NoRows
-from gdn.tables.long import group_rows
-from gdn.tables.raw import RawFile, column_of, find_column, naming
-from gdn.tables.sources import open_sources, source_name
+from gdn.tables.formats.header import NoRows
+from gdn.tables.formats.opening import open_sources, source_name
+from gdn.tables.formats.raw import RawFile, column_of, find_column, naming
+from gdn.tables.parsing.cells import as_text, clean_text
+from gdn.tables.parsing.long import group_rows
 
 SPLIT_BYTES = 128 * 2**20  # of rows are sorted by asset at a time
 NO_ASSET = ""

@@ -7,8 +7,8 @@ from gdn.app.sources import StoreSource, score_table
 from gdn.app.views import outputs
 from gdn.app.visit import Visit
 from gdn.live.monitor import Monitor, Settings, record
-from gdn.live.sources import FrameSource
-from gdn.live.tail import FileSource
+from gdn.live.sources.base import FrameSource
+from gdn.live.sources.tail import FileSource
 from tests.app import pages
 from tests.app.pages import labelled, open_page, run, texts, tiles
 from tests.charts import plant

@@ -13,7 +13,7 @@ from tests.live.plants import detector, faulty
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("gdn.live.store.PIECE_ROWS", 1000)
+    monkeypatch.setattr("gdn.live.store.reader.PIECE_ROWS", 1000)
     record(detector(), faulty(3100), "monitor.db")
 
 

@@ -3,7 +3,8 @@ import numpy as np
 from gdn.fleet.assets import DataFile
 from gdn.fleet.split import Pieces, sort_by_asset
 from gdn.fleet.storage import Place
-from gdn.tables import raw, splitting
+from gdn.tables import splitting
+from gdn.tables.formats import raw
 from tests.fleet.plants import PUMPS, table
 
 

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from gdn.live import delivery
+from gdn.live.alerts import delivery
 from tests.live.servers import Http, listening
 
 

@@ -9,12 +9,13 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from gdn import Detector, InputError
 from gdn.cli.main import main
-from gdn.live import Store, webhook
+from gdn.live import Store
+from gdn.live.alerts import webhook
+from gdn.live.alerts.replies import scrubbed, seconds_to_wait
 from gdn.live.metrics import serving
 from gdn.live.monitor import Monitor, Settings, record
-from gdn.live.replies import scrubbed, seconds_to_wait
-from gdn.live.sources import FrameSource
-from gdn.live.tail import FileSource
+from gdn.live.sources.base import FrameSource
+from gdn.live.sources.tail import FileSource
 from tests.live.plants import (
     PATIENCE,
     append,

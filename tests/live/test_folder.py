@@ -6,8 +6,9 @@ import time
 import pytest
 
 from gdn import InputError
-from gdn.live import Store, folder
-from gdn.live.folder import FolderSource
+from gdn.live import Store
+from gdn.live.sources import folder
+from gdn.live.sources.folder import FolderSource
 from tests.live.plants import append, assert_as_batch, faulty, lines, once, plant, running, wait_for
 
 FRAME = faulty(160)

@@ -12,8 +12,8 @@ import pytest
 from gdn import Detector, InputError
 from gdn.live import Store
 from gdn.live.monitor import record
-from gdn.live.sources import FrameSource
-from gdn.live.tail import FileSource
+from gdn.live.sources.base import FrameSource
+from gdn.live.sources.tail import FileSource
 from tests.live.plants import detector, once, plant
 
 

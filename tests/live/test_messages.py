@@ -6,9 +6,9 @@ import pytest
 
 from gdn import InputError
 from gdn.live import Store, monitor
-from gdn.live.messages import Message, Messages
-from gdn.live.mqtt import MqttSource
-from gdn.live.sources import Context, Delivery, Source
+from gdn.live.sources.base import Context, Delivery, Source
+from gdn.live.sources.messages import Message, Messages
+from gdn.live.sources.mqtt import MqttSource
 from tests.live.plants import plant, running, wait_for
 
 ARRIVAL, SENT = pd.Timestamp("2024-03-20 08:00:01Z"), pd.Timestamp("2024-03-20 08:00Z")

@@ -9,8 +9,8 @@ from gdn.live import Store
 from gdn.live.demo import replaying
 from gdn.live.monitor import Monitor, record
 from gdn.live.replay import replay
-from gdn.live.sources import FrameSource
-from gdn.live.tail import FileSource
+from gdn.live.sources.base import FrameSource
+from gdn.live.sources.tail import FileSource
 from tests.live.plants import (
     append,
     assert_as_batch,

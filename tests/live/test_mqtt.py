@@ -14,9 +14,10 @@ import pytest
 from paho.mqtt.publish import multiple
 
 from gdn import InputError
-from gdn.live import Store, mqtt
+from gdn.live import Store
 from gdn.live.monitor import Monitor
-from gdn.live.mqtt import MqttSource
+from gdn.live.sources import mqtt
+from gdn.live.sources.mqtt import MqttSource
 from tests.live.plants import assert_as_batch, detector, faulty, once, running, wait_for
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")

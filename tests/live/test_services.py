@@ -9,8 +9,8 @@ from apprise import NotifyBase
 
 from gdn import InputError
 from gdn.live import Store
-from gdn.live.receivers import receivers
-from gdn.live.sources import FrameSource
+from gdn.live.alerts.receivers import receivers
+from gdn.live.sources.base import FrameSource
 from tests.live.plants import faulty, once, running, wait_for
 from tests.live.servers import Smtp, listening
 

@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 
 from gdn import InputError
-from gdn.live import Store, blocks
+from gdn.live import Store
 from gdn.live.monitor import Monitor, record
-from gdn.live.sources import FrameSource
+from gdn.live.sources.base import FrameSource
+from gdn.live.store import blocks
 from tests.live.plants import assert_as_batch, detector, faulty, once, plant
 
 
@@ -39,7 +40,7 @@ def test_short_commits_merge_into_blocks_and_any_range_reads_back(path, monkeypa
 
 def test_ranges_and_rankings_are_those_of_a_result(path, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_ROWS", 32)
-    monkeypatch.setattr("gdn.live.store.PIECE_ROWS", 128)
+    monkeypatch.setattr("gdn.live.store.reader.PIECE_ROWS", 128)
     frame = faulty(900, np.r_[100:130, 500:900])
     frame.iloc[200:300, 2], frame.iloc[110:115, 3] = frame.iloc[200, 2], -9999
     once(FrameSource(frame.iloc[at : at + 20] for at in range(0, 900, 20)), path)

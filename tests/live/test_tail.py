@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gdn.live import Store, tail
+from gdn.live import Store
 from gdn.live.monitor import Monitor
-from gdn.live.pipe import PipeSource
-from gdn.live.tail import FileSource
+from gdn.live.sources import tail
+from gdn.live.sources.pipe import PipeSource
+from gdn.live.sources.tail import FileSource
 from tests.live.plants import append, assert_as_batch, detector, drain, faulty, lines, once, plant
 
 FRAME = faulty(160)

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from gdn import InputError
-from gdn.tables.time_columns import parse_times
+from gdn.tables.parsing.time_columns import parse_times
 from tests.tables.exports import assert_same, notes, plant, read
 
 PLANT = plant(start="2024-03-04 10:00")  # the day and the month could be swapped

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from gdn import InputError
-from gdn.tables.feed import LineFormat, RecordFormat, TooEarly
+from gdn.tables.growing import LineFormat, RecordFormat, TooEarly
 from gdn.tables.ordering import stack
 from tests.tables.exports import as_long, assert_same, plant
 

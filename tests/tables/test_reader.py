@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from gdn import InputError
-from gdn.tables import assembly, rates, raw, read_blocks, read_sample, read_table
+from gdn.tables import assembly, rates, read_blocks, read_sample, read_table
+from gdn.tables.formats import raw
 from gdn.tables.ordering import stack
 from tests.tables.exports import as_long, assert_same, notes, plant, upload
 

@@ -185,7 +185,7 @@ def test_bad_options(bad):
 
 def test_standard_input_needs_no_heavy_import():
     code = (
-        "import sys, gdn.tables.quality, gdn.tables.feed; print(gdn.read_table('-').shape, "
+        "import sys, gdn.tables.quality, gdn.tables.growing; print(gdn.read_table('-').shape, "
         "{'torch', 'scipy', 'sklearn'} & set(sys.modules))"
     )
     packed = gzip.compress(PLANT.to_csv().encode())

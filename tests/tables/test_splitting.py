@@ -5,7 +5,8 @@ import pyarrow as pa
 import pytest
 
 from gdn import InputError
-from gdn.tables import options, raw, read_table, split_table, splitting
+from gdn.tables import options, read_table, split_table, splitting
+from gdn.tables.formats import raw
 from tests.tables.exports import assert_same, plant, upload
 
 PLANT = plant(72, "2024-03-04")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from gdn import InputError
-from gdn.tables import raw
+from gdn.tables.formats import raw
 from tests.tables.exports import assert_same, notes, plant, read
 
 PLANT = plant()

@@ -1,0 +1,1 @@
+"""A monitor's history, in one SQLite file."""

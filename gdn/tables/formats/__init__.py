@@ -1,0 +1,1 @@
+"""Bytes to raw cells. Private to the reader."""

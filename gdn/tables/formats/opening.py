@@ -1,0 +1,255 @@
+"""Paths, folders, uploads and archives to raw files.
+
+Whatever is not a plain UTF-8 or binary file is first copied to one in a private scratch folder,
+so the readers can always seek.
+"""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import os
+import re
+import shutil
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import IO, Any, TypeAlias
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from gdn.errors import InputError
+from gdn.tables import options as limits
+from gdn.tables.formats.documents import ParquetFile, read_json, read_workbook, table_names
+from gdn.tables.formats.header import NoRows
+from gdn.tables.formats.raw import SAMPLE_BYTES, RawFile, first_line, naming, origin_of
+from gdn.tables.formats.text import TextFile, detect_encoding
+from gdn.tables.labels import is_time_name
+from gdn.tables.options import Options
+
+
+@dataclass(frozen=True)
+class FolderFile:
+    """One file out of a folder, with its name in messages and the columns that its path adds."""
+
+    name: str
+    path: Path
+    keys: dict[str, str]
+
+
+Source: TypeAlias = str | os.PathLike[str] | IO[bytes] | pa.Table | FolderFile
+
+TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".parquet", ".pq", ".jsonl", ".ndjson", ".json"}
+TABLE_SUFFIXES |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zip"}
+_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
+_CALENDAR_KEYS = {"year", "month", "day", "hour", "week", "dt", "part"}
+
+
+def is_table_file(relative: PurePath) -> bool:
+    """Whether a file in a folder is data, and not hidden, a lock file or a read-me."""
+    hidden = any(part.startswith((".", "_", "~$")) for part in relative.parts)
+    about = relative.stem.lower() in ("readme", "license", "licence")
+    return relative.suffix.lower() in TABLE_SUFFIXES and not hidden and not about
+
+
+def table_stem(path: PurePath) -> str:
+    """A file's name without extensions such as .csv.gz."""
+    while path.suffix.lower() in TABLE_SUFFIXES:
+        path = path.with_suffix("")
+    return path.name
+
+
+def path_keys(relative: PurePath) -> dict[str, str]:
+    """The keys and values of the folders such as asset=pump1 that a file lies in."""
+    return dict(unquote(part).split("=", 1) for part in relative.parent.parts if "=" in part)
+
+
+def source_name(source: Source | list[Source]) -> str:
+    """How messages name a source."""
+    if isinstance(source, list | tuple):
+        more = f" and {len(source) - 1} more" if len(source) > 1 else ""
+        return source_name(source[0]) + more if source else "the input"
+    if isinstance(source, str | os.PathLike):
+        return "standard input" if source == "-" else os.fspath(source)
+    if isinstance(source, pa.Table):
+        return origin_of(source).get("name", "table")
+    return str(getattr(source, "name", "upload"))
+
+
+@contextmanager
+def open_sources(source: Source | list[Source], options: Options) -> Iterator[list[RawFile]]:
+    """The files of a source, valid inside the block. Empty ones among several are passed over."""
+    with ExitStack() as stack:
+        opener = _Opener(options, stack)
+        for one in source if isinstance(source, list | tuple) else [source]:
+            opener.add(one)
+        if not opener.files:
+            raise opener.empty or InputError("no file was given to read")
+        yield opener.files
+
+
+class _Opener:
+    def __init__(self, options: Options, stack: ExitStack) -> None:
+        self.files: list[RawFile] = []
+        self.empty: InputError | None = None
+        self._options = options
+        self._stack = stack
+        self._scratch: Path | None = None
+        self._copies = 0
+
+    def add(self, source: Source) -> None:
+        name = source_name(source)
+        with naming(name):
+            try:
+                if isinstance(source, pa.Table):
+                    table = source.rename_columns(table_names(source.column_names))
+                    file, origin = RawFile(name, table), origin_of(source)
+                    file.units, file.sep = origin.get("units", {}), origin.get("sep")
+                    self.files.append(file)
+                elif isinstance(source, FolderFile):
+                    self._add_folder_file(source)
+                elif not isinstance(source, str | os.PathLike):
+                    if source.seekable():
+                        source.seek(0)
+                    self._add_file(name, self._copy(source))
+                elif source == "-":
+                    self._add_file(name, self._copy(sys.stdin.buffer))
+                else:
+                    self._add_path(name, Path(source).expanduser())
+            except OSError as error:
+                raise InputError(error.strerror or first_line(error)) from None
+
+    def _add_path(self, name: str, path: Path) -> None:
+        if path.is_file():
+            self._add_file(name, path)
+        elif not path.is_dir():  # a pipe, or nothing
+            with path.open("rb") as pipe:
+                self._add_file(name, self._copy(pipe))
+        else:
+            inside = (file.relative_to(path) for file in path.rglob("*") if file.is_file())
+            found = sorted(filter(is_table_file, inside))
+            if not found:
+                raise InputError("this folder holds no CSV, Parquet, JSON or Excel file")
+            for file in found:
+                shown = str(PurePath(name, file))
+                self._add_folder_file(FolderFile(shown, path / file, path_keys(file)))
+
+    def _add_folder_file(self, file: FolderFile) -> None:
+        before = len(self.files)
+        self._add_file(file.name, file.path)
+        for added in self.files[before:]:
+            added.folder_keys = {
+                key: value
+                for key, value in file.keys.items()
+                if key.lower() not in _CALENDAR_KEYS and not is_time_name(key)
+            }
+
+    def _add_file(self, name: str, path: Path, layers: int = 2) -> None:
+        try:
+            with naming(name):
+                self._open(name, path, layers)
+        except NoRows as error:
+            self.empty = self.empty or error
+
+    def _open(self, name: str, path: Path, layers: int) -> None:
+        with path.open("rb") as file:
+            head = file.read(SAMPLE_BYTES)
+        unpack = next((tool for magic, tool in _UNPACKERS.items() if head.startswith(magic)), None)
+        if (unpack or head.startswith(b"PK\3\4")) and not layers:
+            raise InputError("is an archive inside archives; unpack it first")
+        if not head:
+            raise NoRows("is empty")
+        if unpack:
+            with _unpacking(), unpack(path) as packed:
+                plain = self._copy(packed, _unpacked_limit(path))
+            self._open(name, plain, layers - 1)
+        elif head.startswith(b"PK\3\4"):
+            with _unpacking():
+                self._open_zip(name, path, layers - 1)
+        elif head.startswith(b"\xd0\xcf\x11\xe0"):
+            self.files.append(read_workbook(name, path, self._options))
+        elif head.startswith(b"PAR1") and b"\0" in head:
+            self.files.append(ParquetFile(name, path))
+        else:
+            self.files.append(self._open_text(name, path, head))
+
+    def _open_zip(self, name: str, path: Path, layers: int) -> None:
+        with zipfile.ZipFile(path) as archive:
+            _check_unpacked(sum(m.file_size for m in archive.infolist()), _unpacked_limit(path))
+            members = sorted(archive.namelist())
+            if {"[Content_Types].xml", "mimetype"} & set(members):
+                self.files.append(read_workbook(name, path, self._options))
+                return
+            tables = [member for member in members if is_table_file(PurePath(member))]
+            if not tables:
+                raise InputError("this archive holds no CSV, Parquet, JSON or Excel file")
+            for member in tables:
+                with archive.open(member) as packed:
+                    self._add_file(f"{name}/{member}", self._copy(packed), layers)
+
+    def _open_text(self, name: str, path: Path, head: bytes) -> RawFile:
+        encoding = codecs.lookup(detect_encoding(head, self._options)).name
+        if encoding != "utf-8" or b"\n" not in head or head.startswith(codecs.BOM_UTF8):
+            source, path = path, self._new_path()
+            try:
+                with (
+                    source.open(encoding=encoding, errors="replace") as text,
+                    path.open("w", encoding="utf-8", errors="replace", newline="") as plain,
+                ):
+                    plain.write(text.read(1).removeprefix("\ufeff"))
+                    shutil.copyfileobj(text, plain)
+            except UnicodeError as error:
+                raise InputError(f"is not {encoding} text: {first_line(error)}") from None
+            with path.open("rb") as file:
+                head = file.read(1000)
+        if re.match(rb'\s*(\[\s*)?\{\s*["}]', head):
+            return read_json(name, path)
+        if re.match(rb"(?i)\s*<(!doctype|html|\?xml|table)", head):
+            raise InputError("is a web page or XML, not a table; save it as CSV")
+        text_file = TextFile(name, path, self._options)
+        text_file.notes[:0] = [f"{encoding} text"] * (encoding != "utf-8")
+        return text_file
+
+    def _new_path(self) -> Path:
+        if self._scratch is None:
+            self._scratch = Path(self._stack.enter_context(tempfile.TemporaryDirectory("-gdn")))
+        self._copies += 1
+        return self._scratch / str(self._copies)
+
+    def _copy(self, stream: IO[Any], limit: float = float("inf")) -> Path:
+        path = self._new_path()
+        with path.open("wb") as copy:
+            while part := stream.read(2**20):
+                copy.write(part.encode() if isinstance(stream, io.TextIOBase) else part)
+                _check_unpacked(copy.tell(), limit)
+        return path
+
+
+@contextmanager
+def _unpacking() -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (*_DAMAGE, ValueError) as error:
+        raise InputError(f"cannot be unpacked: {first_line(error)}") from None
+
+
+def _unpacked_limit(path: Path) -> int:
+    return max(limits.FREE_UNPACKED_BYTES, limits.MAX_PACKING * path.stat().st_size)
+
+
+def _check_unpacked(size: int, limit: float) -> None:
+    if size > limit:
+        raise InputError(
+            f"unpacks to over {limits.MAX_PACKING} times its size, which is the limit; "
+            "if it is sound, unpack it first"
+        )

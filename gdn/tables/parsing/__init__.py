@@ -1,0 +1,1 @@
+"""Raw cells to times and readings. Private to the reader."""

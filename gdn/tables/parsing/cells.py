@@ -1,0 +1,188 @@
+"""Raw cells to sensors: numbers, state words or free text."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gdn.errors import InputError
+from gdn.tables.labels import is_label, is_remark
+from gdn.tables.parsing.dates import is_clock, is_date
+from gdn.tables.parsing.numbers import parse_numbers, to_floats
+from gdn.tables.writing import FORMULA
+
+MAX_STATES = 32
+
+# Other words among numbers are missing too. These are never a state, even in a column of words.
+_STATUS = re.compile(
+    r"[\W_]*|#.*|[+-]?(nan|inf|infinity)|n[/.]?a\.?|<na>|nat|null|nil|undefined|unknown"
+    r"|unavailable|missing|invalid|no ?(data|value|sample|result|signal)|bad\b.*|.*time ?out"
+    r"|comm(s|unication)? ?fail.*|not connect.*|scan off|intf shut|pt created|calc failed"
+    r"|(over|under) ?range|out of range|\[-?\d+\].*",
+    re.IGNORECASE,
+)
+# Byte-order marks, zero-width spaces, and control codes that would act on a terminal.
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\ufeff\u200b\x00-\x08\x0e-\x1f\x7f-\x9f]")
+_BOOLEANS = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "faux": 0.0}
+_PREFIXES = {"": 1.0, "n": 1e-9, "µ": 1e-6, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "c": 1e-2, "h": 1e2}
+_PREFIXES |= {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+_PREFIXES |= {prefix + "i": 1024.0**power for power, prefix in enumerate("KMGT", 1)}
+_SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "mins": 60.0, "hour": 3600.0, "hours": 3600.0}
+
+Column: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
+
+
+def is_status(cell: str) -> bool:
+    """Whether a cell is empty or says that there is no reading."""
+    return _STATUS.fullmatch(cell) is not None
+
+
+def clean_text(cell: str) -> str:
+    """A name or word with plain single spaces, and without a spreadsheet's guard apostrophe."""
+    cell = " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", cell)).split())
+    return cell[1:] if re.match("'" + FORMULA, cell) else cell
+
+
+def is_numeric(cells: pa.Array) -> bool:
+    """Whether the file itself typed these cells as numbers."""
+    kinds = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_decimal)
+    return any(test(cells.type) for test in kinds)
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    """Cells of any type as strings."""
+    try:
+        return cells.cast(pa.string())
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structures, bytes
+        return pa.array([cell_text(value) for value in cells.to_pylist()], pa.string())
+
+
+def cell_text(value: Any) -> str | None:
+    """A value from a workbook or JSON, as text that reads back as that value."""
+    if value is None or value == "":
+        return None
+    text = str(value)
+    if not isinstance(value, float):
+        return text.encode(errors="replace").decode()
+    # A fourth decimal keeps 1.234 from being taken for a thousand beside decimal commas.
+    return text + "0" if text[-4:-3] == "." and "e" not in text else text.removesuffix(".0")
+
+
+def raw_column(values: Sequence[Any]) -> pa.Array:
+    """Python values as numbers if all are, else as text."""
+    if {type(value) for value in values} <= {float, int, type(None)}:
+        try:
+            return pa.array(values)
+        except (pa.ArrowInvalid, OverflowError):
+            pass
+    return pa.array([cell_text(value) for value in values], pa.string())
+
+
+class Cells:
+    """Converts columns, and remembers each sensor's kind, unit and spellings between blocks."""
+
+    def __init__(self) -> None:
+        self.units: dict[str, str] = {}
+        self.invalid: Counter[str] = Counter()
+        self._numeric: dict[str, bool] = {}
+        self._cell_units: dict[str, str] = {}
+        self._spellings: dict[str, dict[str, str]] = {}
+        self._free_text: set[str] = set()
+
+    def convert(self, name: str, cells: pa.Array, decimal: str) -> Column:
+        """Floats, a categorical of state words, or strings of free text."""
+        if is_numeric(cells):
+            return self._finite(name, to_floats(cells), cells)
+        text = as_text(cells)
+        if self._numeric.get(name) is False:
+            return self._words(name, text)
+        values, units = parse_numbers(text, decimal)
+        unread = np.flatnonzero(np.isnan(values))
+        words: list[str] = []
+        if len(unread) > text.null_count:
+            coded = pc.utf8_lower(pc.utf8_trim_whitespace(text.take(unread))).dictionary_encode()
+            found = coded.dictionary.to_pylist()
+            truth = np.array([_BOOLEANS.get(word, np.nan) for word in found] + [np.nan])
+            values[unread] = truth[coded.indices.fill_null(-1).to_numpy()]
+            words = [w for w in found if not (w in _BOOLEANS or w == "none" or is_status(w))]
+            if words and name not in self._numeric:
+                count = pc.is_in(coded, pa.array(words)).true_count
+                numbers = values[~np.isnan(values)]
+                worded = len(numbers) < count and len(np.unique(numbers)) <= 2 * len(words)
+                if worded or is_label(name):
+                    if len(numbers):  # such as 1, 2, AUTO
+                        self._numeric[name] = False
+                    return self._words(name, text)
+        if name in self._spellings and name not in self._numeric and np.isnan(values).all():
+            return self._words(name, text)
+        self._to_one_unit(name, values, units)
+        return self._finite(name, values, text)
+
+    def _finite(self, name: str, values: np.ndarray, cells: pa.Array) -> np.ndarray:
+        unread = np.flatnonzero(~np.isfinite(values))
+        if len(unread) < len(values):
+            self._numeric[name] = True
+        if len(unread) > cells.null_count:
+            if is_numeric(cells):
+                count = int(np.isinf(values[unread]).sum())
+            else:
+                found = pc.value_counts(cells.take(unread).drop_null()).to_pylist()
+                count = sum(
+                    f["counts"] for f in found if f["values"].strip().lower() not in ("", "nan")
+                )
+            values[unread] = np.nan
+            if count:
+                self.invalid[name] += count
+        return values
+
+    def _to_one_unit(self, name: str, values: np.ndarray, units: dict[str, np.ndarray]) -> None:
+        """Scale 1.2 kW among watts, as dashboards write them. An unrelated unit is invalid."""
+        for unit, rows in units.items():
+            usual = self._cell_units.setdefault(name, unit)
+            self.units[name] = usual
+            factor = _unit_factor(unit, usual)
+            if np.isnan(factor) and len(rows) > max(3, len(values) / 10):
+                raise InputError(f"{name!r} is given both in {usual} and in {unit}; use one unit")
+            values[rows] *= factor
+
+    def _words(self, name: str, text: pa.Array) -> Column:
+        coded = text.dictionary_encode()
+        spellings = self._spellings.setdefault(name, {})
+        codes = coded.indices.fill_null(-1).to_numpy()
+        if name not in self._free_text:
+            found = [clean_text(word) for word in coded.dictionary[: 8 * MAX_STATES].to_pylist()]
+            states = [
+                None if is_status(w) else spellings.setdefault(w.casefold(), w) for w in found
+            ]
+            if len(coded.dictionary) == len(found) and _are_states(name, list(spellings.values())):
+                bad = [code for code, word in enumerate(found) if word and states[code] is None]
+                if bad:
+                    self.invalid[name] += int(np.isin(codes, bad).sum())
+                return pd.Categorical([*states, None], sorted(spellings.values()))[codes]
+            self._free_text.add(name)
+        return pd.array(pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1"), dtype="str")
+
+
+def _are_states(name: str, words: list[str]) -> bool:
+    if len(words) > MAX_STATES or is_remark(name):
+        return False
+    return not any(len(word) > 60 or is_date(word) or is_clock(word) for word in words)
+
+
+def _unit_factor(unit: str, target: str) -> float:
+    if unit == target:
+        return 1.0
+    if unit in _SECONDS and target in _SECONDS:
+        return _SECONDS[unit] / _SECONDS[target]
+    for prefix, size in reversed(_PREFIXES.items()):  # MiB is Mi and B, not M and iB
+        if unit.startswith(prefix) and target.endswith(base := unit[len(prefix) :]):
+            other = target[: len(target) - len(base)]
+            if other in _PREFIXES:
+                return size / _PREFIXES[other]
+    return 1.0 if unit.casefold() == target.casefold() else np.nan
