@@ -17,6 +17,7 @@ def disguise(db: sqlite3.Connection) -> None:
             SELECT *, {_SEVERITY} AS severity, 0 AS worsened, 0 AS lapsed FROM main.incidents;
         CREATE TEMP VIEW feedback AS SELECT *, {_REASON} AS reason FROM main.feedback;
         CREATE TEMP VIEW alerts AS SELECT {_ALERTS} FROM main.alerts;
+        CREATE TEMP VIEW late AS SELECT 0 AS label, '' AS sensor, NULL AS value WHERE 0;
     """)
 
 

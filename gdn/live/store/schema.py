@@ -38,6 +38,8 @@ CREATE TABLE alerts (
     state INTEGER NOT NULL DEFAULT 0, reply TEXT NOT NULL DEFAULT '', due REAL NOT NULL DEFAULT 0,
     PRIMARY KEY (id, receiver));
 CREATE INDEX queues ON alerts (state, receiver, id);
+CREATE TABLE late (
+    label INTEGER NOT NULL, sensor TEXT NOT NULL, value, PRIMARY KEY (label, sensor)) WITHOUT ROWID;
 """
 _TABLES = f"""
 CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL);
@@ -147,6 +149,6 @@ def read_fact(db: sqlite3.Connection, name: str, default: Any = None) -> Any:
 def write_facts(db: sqlite3.Connection, **facts: Any) -> None:
     """The inverse of `read_fact`."""
     db.executemany(
-        "INSERT INTO facts VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value",
+        "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
         [(name, v if isinstance(v, bytes) else json.dumps(v)) for name, v in facts.items()],
     )
