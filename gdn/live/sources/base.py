@@ -1,8 +1,10 @@
 """What a monitor asks of a source of readings."""
 
 import logging
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ class Context:
     positions: dict[str, Any]  # as the last committed delivery left them
     store_id: str
     timed: bool  # whether the monitor has a step to put readings on
+    store_path: Path | None = None  # resolved; it tells a store from its copies
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,7 @@ class Source:
     ended = False  # nothing more can come
     busy = False  # something is there, but cannot be delivered yet
     pause = 0.0  # seconds between deliveries that are normal for this feed, if known
+    trouble = ""  # why nothing can come just now, in a few words
 
     def open(self, context: Context) -> None:
         """Get ready to go on from `context.positions`."""
@@ -71,6 +75,10 @@ class Source:
     def poll(self) -> Delivery | None:
         """What has come since the last poll, up to a bounded amount. Never waits."""
         raise NotImplementedError
+
+    def wait(self, seconds: float, stop: threading.Event) -> None:
+        """Rest after a poll that brought nothing, for `seconds` at most."""
+        stop.wait(seconds)
 
     def committed(self) -> None:
         """The last delivery is in the store."""
