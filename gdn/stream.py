@@ -42,14 +42,19 @@ class Stream:
         state: bytes | None = None,
     ) -> None:
         self._model, self._rule, self._off_when, self._muted = model, rule, off_when, muted
-        self._state, self._ledger = (
-            (model.start(), Ledger()) if state is None else read_state(state, model)
+        self._state, self._ledger, self.feed = (
+            (model.start(), Ledger(), None) if state is None else read_state(state, model)
         )
 
     @property
     def rows(self) -> int:
         """How many rows the stream has taken."""
         return self._ledger.rows
+
+    @property
+    def last_time(self) -> int | None:
+        """That of the last row, in microseconds since 1970."""
+        return self._state.clock.last_time
 
     @property
     def incidents_opened(self) -> int:
@@ -165,9 +170,23 @@ class Stream:
         self._state = snapshot(self._state)
         self._state.undo_accept(incident_id)
 
-    def state(self) -> bytes:
-        """Everything needed to go on later with ``detector.stream(state=saved)``."""
-        return write_state(self._state, self._ledger, self._model)
+    def go_back(self, time: int) -> None:
+        """Let rows go on from this time in microseconds, as those after it were mistaken."""
+        self._state = replace(self._state, clock=timeline.Clock(time))
+        ledger = self._ledger
+        mistaken = (
+            i
+            for i in ledger.open
+            if ledger.labels[i.start].asm8.astype("M8[us]").astype(int) > time
+        )
+        self._ledger = ledger.without(*mistaken)
+
+    def state(self, feed: bytes | None = None) -> bytes:
+        """Everything needed to go on later with ``detector.stream(state=saved)``.
+
+        The state of the `feed` that makes its rows may go with it, and comes back as `feed`.
+        """
+        return write_state(self._state, self._ledger, self._model, feed)
 
     def _names(self, sensors: list[int]) -> list[Hashable]:
         return [self._model.columns.names[sensor] for sensor in sensors]

@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, metavar="FILE", help="the scores to write")
     parser.add_argument("--incidents", metavar="FILE", help="also the incidents, with feedback")
     parser.add_argument("--readings", metavar="FILE", help="also the readings that were scored")
+    parser.add_argument("--late", metavar="FILE", help="also those that came too late to score")
     parser.add_argument(
         "--sensors", action="store_true", help="add each sensor's score and expected value"
     )
@@ -29,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    outputs = [path for path in (args.out, args.incidents, args.readings) if path]
+    outputs = [path for path in (args.out, args.incidents, args.readings, args.late) if path]
     check_outputs(outputs, [args.store])
     from functools import partial
 
@@ -44,6 +45,8 @@ def run(args: argparse.Namespace) -> None:
     rows = _write(args.out, partial(store.table, sensors=args.sensors), pieces)
     if args.readings:
         _write(args.readings, store.readings, pieces)
+    if args.late:
+        write_table(store.late(args.start, args.end), args.late)
     if args.incidents:
         write_table(store.incidents(args.start, args.end), args.incidents, index=False)
     print(f"Wrote {counted(rows, 'row')} to {', '.join(outputs)}.")

@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     check_outputs([args.out], [args.model, args.store])
     from gdn.detector import Detector
     from gdn.live.retraining import retrain
-    from gdn.live.store.coding import parse_span
+    from gdn.live.store.axis import parse_span
     from gdn.live.store.reader import Store
 
     store, holdout = Store(args.store), parse_span(args.holdout)

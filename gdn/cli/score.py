@@ -27,6 +27,11 @@ if TYPE_CHECKING:
     from gdn.stream import Stream
 
 ALARM_STATUS = 1
+SKIPPED = {
+    "repeated": " Skipped {:,} rows scored before.",
+    "late": " Did not score {:,} that came after later ones.",
+    "stray": " Left out {:,} whose time lies far ahead.",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -77,12 +82,13 @@ def run(args: argparse.Namespace) -> int:
             stream = detector.stream(Path(args.state).read_bytes())
     changes = _accept(stream, args)
     known = stream.incidents_opened
-    batch = Batch(stream, modelling.read_period_arguments(args.maintenance, args))
+    maintenance = modelling.read_period_arguments(args.maintenance, args)
+    batch = Batch(detector, stream, maintenance, goes_on=bool(args.state))
 
     _write_outputs(args, detector, batch)
     if args.state:  # last, so that a run that fails is simply run again
         with atomic_path(args.state) as scratch:
-            scratch.write_bytes(stream.state())
+            scratch.write_bytes(batch.state())
 
     for note in batch.notes:
         print(f"Note: {note}.", file=sys.stderr)
@@ -91,7 +97,8 @@ def run(args: argparse.Namespace) -> int:
     counts = ", ".join(
         f"{rows:,} {status}" for status, rows in batch.statuses.most_common() if rows
     )
-    seen = f" Skipped {batch.skipped:,} rows scored before." if batch.skipped else ""
+    seen = "".join(words.format(n) for why, words in SKIPPED.items() if (n := batch.skipped[why]))
+    seen += " The last readings may yet change, and wait for the next run." * batch.waits
     print(f"Scored {batch.statuses.total():,} rows{': ' if counts else ''}{counts}.{seen}")
     print_incidents(batch.incidents)
     print(f"Wrote {', '.join(filter(None, (args.out, args.incidents, args.report)))}.")
@@ -128,6 +135,8 @@ def _alarm_reasons(batch: "Batch", known: int) -> list[str]:
         reasons.append(f"incident{'s' * (len(faults) > 1)} {listing(faults)} still open")
     if 0 < statuses["no_data"] == statuses.total() - statuses["off"]:
         reasons.append("no row could be scored")
+    if batch.skipped["late"]:
+        reasons.append(f"{counted(batch.skipped['late'], 'late reading')} not scored")
     return reasons
 
 
@@ -141,7 +150,7 @@ def _write_outputs(args: argparse.Namespace, detector: "Detector", batch: "Batch
 
         report = Report(Path(args.data[0]).name, detector.graph_, detector.sensor_info_)
     with table_writer(args.out) as writer, naming(", ".join(args.data[:3])):
-        for result in batch.score(_blocks(args, detector, resumed=batch.stream.rows > 0)):
+        for result in batch.score(_blocks(args, batch)):
             writer.write(result.table(sensors=args.sensors))
             if report:
                 tables = result.scores, result.sensor_scores, result.readings, result.expected
@@ -153,18 +162,17 @@ def _write_outputs(args: argparse.Namespace, detector: "Detector", batch: "Batch
             scratch.write_text(report.html(), encoding="utf-8")
 
 
-def _blocks(
-    args: argparse.Namespace, detector: "Detector", resumed: bool
-) -> Iterator["pd.DataFrame"]:
+def _blocks(args: argparse.Namespace, batch: "Batch") -> Iterator["pd.DataFrame"]:
     from gdn.progress import progress_bar
-    from gdn.tables import read_blocks, read_table
 
     source = args.data if len(args.data) > 1 else args.data[0]
-    options = {**reading_options(args), "model_step": detector.step_}
-    # Without times, rows seen before are known only by their values, which takes the whole table.
-    whole = resumed and detector.step_ is None
     with progress_bar("scoring") as advance:
-        for block in [read_table(source, **options)] if whole else read_blocks(source, **options):
+        for block in batch.read(source, **reading_options(args)):
             yield block
             advance(block.attrs.get("progress", 1))
     print_notes(block)
+    if batch.skipped["late"] > batch.skipped["fresh"] + batch.skipped["repeated"]:
+        raise InputError(
+            f"its rows were never scored, but {args.state} has gone on to later ones; "
+            "score it without --state"
+        )

@@ -18,7 +18,6 @@ from gdn.fleet.split import Pieces
 from gdn.fleet.storage import Place, scratch_folder
 from gdn.fleet.summary import DONE, UNCHANGED, Record, condition
 from gdn.phrases import listing
-from gdn.tables import read_blocks
 from gdn.tables.writing import table_writer, write_table
 
 if TYPE_CHECKING:
@@ -124,11 +123,11 @@ def _score(job: Job, source: Any, model: bytes, scratch: Path) -> Record:
     keywords = job.own_keywords()
     detector = Detector.from_bytes(model, device=keywords["device"], name=MODEL)
     detector.set_params(**keywords)
-    batch = Batch(detector.stream(), job.periods)
+    batch = Batch(detector, detector.stream(), job.periods)
     with table_writer(scratch / READINGS) as readings, table_writer(scratch / SCORES) as scores:
 
         def kept_blocks() -> Iterator["pd.DataFrame"]:
-            for block in read_blocks(source, **job.reading, model_step=detector.step_):
+            for block in batch.read(source, **job.reading):
                 readings.write(block)
                 yield block
 

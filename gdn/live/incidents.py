@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from gdn.live.sources.base import log
-from gdn.live.store.coding import Axis
+from gdn.live.store.axis import Axis
 from gdn.live.store.writer import Incident, Writer
 from gdn.tables.time_axis import describe_duration
 

@@ -1,7 +1,7 @@
 """From a source's deliveries to finished rows, with a count of what was turned away."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 
 import numpy as np
@@ -9,16 +9,19 @@ import pandas as pd
 
 from gdn.detector import Detector
 from gdn.errors import InputError
-from gdn.live.aligner import Aligner, Rows
 from gdn.live.sources.base import Delivery, Part, Source, log
-from gdn.live.store.coding import Axis, Sensors
+from gdn.live.store.axis import Axis
 from gdn.live.store.writer import Writer
 from gdn.phrases import listing
+from gdn.storage.feeds import read_feed, write_feed
+from gdn.tables.aligning.coding import MOST_WORDS, Sensors
+from gdn.tables.aligning.feed import Feed, FeedState
+from gdn.tables.aligning.readings import Readings
+from gdn.tables.aligning.sequencer import Sorting
 from gdn.tables.formats.raw import naming
-from gdn.tables.time_axis import microseconds
+from gdn.tables.time_axis import describe_duration, microseconds
 
 MOST_NOTES = 100
-_MICROSECOND = pd.Timedelta(1, "us")
 
 
 class Intake:
@@ -30,41 +33,62 @@ class Intake:
         source: Source,
         detector: Detector,
         sensors: Sensors,
-        step: pd.Timedelta | None,
-        hold: pd.Timedelta | None,
+        timing: Sequence[pd.Timedelta | None],
     ) -> None:
+        """`timing` is the feed's step, hold and wait."""
         self._writer, self._source, self._detector = writer, source, detector
-        self._sensors, self._step, self._hold = sensors, step, hold
+        self._sensors, self._timing, saved = sensors, timing, writer.get("feed_state")
         self.axis = writer.axis()
-        self.aligner = self._new_aligner()
+        self._start(FeedState.empty(len(sensors.names)) if saved is None else read_feed(saved)[0])
         self.skipped: Counter[str] = Counter(writer.get("skipped", {}))
         self.problem = ""  # why the latest malformed reading was skipped
         self._columns = pd.Index([])
         self._mentioned: set[str] = set()
+        self._clocks: set[tuple[str, str]] = set()  # those that have been named as wrong
 
-    def take(self, delivery: Delivery) -> Rows:
-        """The rows that `delivery` finishes."""
+    def take(self, delivery: Delivery) -> tuple[Readings, Sorting]:
+        """The rows that `delivery` finishes, and what else became of its readings."""
         self._malformed(delivery.malformed, delivery.problem)
         parts = [part for part in delivery.parts if len(part.frame)]
         found = list(filter(None, map(self._readings, parts)))
         if not found:
-            return self.aligner.nothing
-        times, values, named = (
-            found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
-        )
+            return self.nothing, Sorting()
+        readings = Readings.joined(found)
         if self.axis and not self.axis.timed:
-            newest = self.aligner.newest
-            times = np.arange(len(times)) + (0 if newest is None else newest + 1)
+            numbers = self._writer.get("rows", 0) + np.arange(len(readings))
+            return Readings(numbers, readings.values), Sorting(fresh=len(readings))
+        sparse = any(part.named is not None and not part.wide for part in parts)
         with naming(self._source.name):
-            rows = self.aligner.push(times, values, named)
-        self._malformed(rows.strays, "a time lies far ahead of the others")
-        return rows
+            rows, sorting = self.feed.push(readings, sparse and readings.sensors is not None)
+        self.set_aside(sorting.late, "late")
+        self.set_aside(sorting.strays, "malformed")
+        self.skipped += Counter(repeated=sorting.repeated)
+        for sensor, offset in sorting.clocks.items():
+            name, side = self._sensors.keys[sensor], "ahead of" if offset > 0 else "behind"
+            if (name, side) not in self._clocks:
+                self._clocks.add((name, side))
+                size = describe_duration(pd.Timedelta(abs(offset), "us").round("s"))
+                log.warning("the clock of %s is about %s %s the others", name, size, side)
+        return rows, sorting
 
-    def count_stale(self, rows: Rows) -> None:
-        """Tell repeated readings from late ones, once `rows` are in the store."""
-        if len(rows.stale):
-            known = self._writer.holds(rows.stale) | (rows.stale == self.aligner.newest)
-            self.skipped += Counter(repeated=int(known.sum()), late=int((~known).sum()))
+    @property
+    def nothing(self) -> Readings:
+        return Readings(np.empty(0, np.int64), np.empty((0, len(self._sensors.names))))
+
+    def set_aside(self, readings: Readings, reason: str) -> None:
+        """Count readings that are not scored, and keep them in the store."""
+        if len(readings):
+            self._writer.keep_late(readings, self._sensors)
+            self.skipped[reason] += len(readings)
+            self.problem = "a time lies far ahead" if reason == "malformed" else self.problem
+
+    def move_to(self, old: Sensors) -> None:
+        """Go on from the feed of another model's sensors."""
+        new, codes = self._sensors, np.full((MOST_WORDS + 1, len(self._sensors.names)), np.nan)
+        for name in new.words.keys() & old.words.keys():
+            recoded = new.numbers(name, pd.Series(old.words[name]))
+            codes[: len(recoded), new.keys.get_loc(name)] = recoded
+        self._start(self.feed.state.rearranged(old.keys.get_indexer(new.keys), codes))
 
     def mention(self, notes: Iterable[str]) -> None:
         """Log each note on the data the first time it comes."""
@@ -75,24 +99,20 @@ class Intake:
 
     def save(self) -> None:
         self._writer.set(skipped=self.skipped)
-        if self.axis is not None:
-            self._writer.set(feed_state=self.aligner.state())
+        if self.axis is not None and self.axis.timed:
+            self._writer.set(feed_state=write_feed(self.feed.state, {}))
 
-    def _new_aligner(self) -> Aligner:
-        count, saved = len(self._sensors.names), self._writer.get("feed_state")
-        if self.axis is not None and not self.axis.timed:
-            return Aligner(count, 1, None, False, saved)
-        step, hold = (None if v is None else v // _MICROSECOND for v in (self._step, self._hold))
-        return Aligner(count, step, hold, True, saved)
+    def _start(self, state: FeedState) -> None:
+        step, hold, wait = self._timing
+        self.feed = Feed(state, step, hold, wait, self.axis.zone if self.axis else None)
 
     def _malformed(self, count: int, problem: str) -> None:
         if count:
             self.skipped["malformed"] += count
             self.problem = problem
 
-    def _readings(self, part: Part) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-        """The times, values and named cells of a part."""
-        frame, named = part.frame, part.named
+    def _readings(self, part: Part) -> Readings | None:
+        frame, named, sensors = part.frame, part.named, self._sensors
         if named is None:
             self._check_columns(frame)
         elif not (known := named.any(axis=1)).all():
@@ -100,10 +120,17 @@ class Intake:
             frame, named = frame[known], named[known]
         if not len(frame) or not self._fits(frame):
             return None
-        timed = isinstance(frame.index, pd.DatetimeIndex)
-        values = self._sensors.encode(frame)
-        times = microseconds(frame.index) if timed else np.arange(len(frame))
-        return times, values, np.ones(values.shape, bool) if named is None else named
+        if not isinstance(frame.index, pd.DatetimeIndex):
+            return Readings(np.arange(len(frame)), sensors.encode(frame))
+        times = microseconds(frame.index)
+        if named is not None and frame.shape[1] == 1 and named.sum() == len(frame):
+            name = str(frame.columns[0])
+            values = sensors.numbers(name, frame.iloc[:, 0])
+            return Readings(times, values, np.full(len(times), sensors.keys.get_loc(name)))
+        values = sensors.encode(frame)
+        if named is None or (part.wide and named.all()):
+            return Readings(times, values)
+        return Readings.of_cells(times, values, named)
 
     def _check_columns(self, frame: pd.DataFrame) -> None:
         """A sensor that the first rows lack is an error; one that goes later is missing."""
@@ -122,7 +149,7 @@ class Intake:
         if self.axis is None:
             self.axis = axis
             self._writer.set(axis=asdict(axis))
-            self.aligner = self._new_aligner()
+            self._start(self.feed.state)
         if axis.kind == self.axis.kind:
             return True
         problem = f"the readings have {axis.kind}, but the store has {self.axis.kind}"

@@ -26,6 +26,8 @@ class StoreCollector(Collector):
         yield _by(CounterMetricFamily, "gdn_skipped", "Readings turned away", "reason", skipped)
         yield GaugeMetricFamily("gdn_open_incidents", "Incidents that are open", status.open)
         yield GaugeMetricFamily("gdn_feed_silent", "1 while the feed is silent", status.silent)
+        trouble = {status.trouble: float(bool(status.trouble))}
+        yield _by(GaugeMetricFamily, "gdn_source_down", "1 while it brings nothing", "why", trouble)
         yield GaugeMetricFamily("gdn_alerts_waiting", "Alerts not yet sent", status.alerts_waiting)
         yield GaugeMetricFamily("gdn_alerts_rejected", "Alerts set aside", status.alerts_rejected)
         meaning = "Undelivered alerts by the receiver's last reply"

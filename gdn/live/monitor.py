@@ -14,14 +14,15 @@ from gdn.errors import InputError
 from gdn.files import PathLike
 from gdn.live.alerts.delivery import Couriers
 from gdn.live.alerts.receivers import receivers
-from gdn.live.aligner import Rows
 from gdn.live.incidents import IncidentLog
 from gdn.live.intake import Intake
 from gdn.live.sources.base import Context, Delivery, FrameSource, Source, log
-from gdn.live.store.coding import Axis, Sensors
+from gdn.live.store.axis import Axis
 from gdn.live.store.reader import describe_skipped
 from gdn.live.store.writer import Writer
 from gdn.result import Result
+from gdn.tables.aligning.coding import Sensors
+from gdn.tables.aligning.readings import Readings
 from gdn.tables.time_axis import GAP_STEPS, describe_duration
 
 POLL_SECONDS = 0.1
@@ -37,6 +38,7 @@ class Settings:
 
     step: pd.Timedelta | None = None  # for a model that has none
     hold: pd.Timedelta | None = None
+    wait: pd.Timedelta | None = None
     silence: pd.Timedelta | None = None
     keep: pd.Timedelta | int | None = None
     webhook: str | None = field(default=None, repr=False)
@@ -65,11 +67,16 @@ class Monitor:
                 self._incidents = IncidentLog(writer, source.name, list(slots))
                 self._take_over()
                 context = Context(
-                    self._sensors.keys, writer.positions(), writer.get("id"), self._step is not None
+                    self._sensors.keys,
+                    writer.positions(),
+                    writer.get("id"),
+                    self._step is not None,
+                    writer.path.resolve(),
                 )
                 opened.callback(source.close)
                 source.open(context)
-                writer.set(source=source.name, since=writer.get("since", time.time()))
+                self._trouble = ""
+                writer.set(source=source.name, trouble="", since=writer.get("since", time.time()))
             self._incidents.announce()
             self._couriers = Couriers(writer.path, slots)
             opened.callback(self._couriers.close)
@@ -100,7 +107,7 @@ class Monitor:
             self._mind_the_clock(polled_at - self._heard_at)
             self._report()
             if delivery is None:
-                stop.wait(POLL_SECONDS)
+                source.wait(POLL_SECONDS, stop)
         self._report(force=True)
 
     def poll(self) -> Delivery | None:
@@ -114,7 +121,7 @@ class Monitor:
     def _take_over(self) -> None:
         """Go on with the store's model, or move to the new one."""
         writer, detector = self._writer, self._detector
-        old, stored = writer.model() or (None, Sensors.of(detector))
+        old, stored = writer.model() or (None, _sensors_of(detector))
         same = old is not None and old.fingerprint_ == detector.fingerprint_
         if old is not None and not same and writer.axis():
             if not self._settings.switch_model:
@@ -124,16 +131,15 @@ class Monitor:
                 )
             if old.step_ != detector.step_:
                 raise InputError(f"{writer.path}: this model has another step; name a new store")
-        self._sensors = stored if same else Sensors.of(detector)
+        self._sensors = stored if same else _sensors_of(detector)
         self._stream = detector.stream(writer.get("stream_state") if same else None)
         self._accepted = set(self._stream.accepted)
         if old is None or not same or _alarm_settings(old) != _alarm_settings(detector):
             writer.add_model(detector, self._sensors)
-        self._intake = Intake(
-            writer, self._source, detector, self._sensors, self._step, self._settings.hold
-        )
+        timing = self._step, self._settings.hold, self._settings.wait
+        self._intake = Intake(writer, self._source, detector, self._sensors, timing)
         if not same and writer.axis():
-            self._intake.aligner.recode(stored, self._sensors)
+            self._intake.move_to(stored)
             self._incidents.close_scored()
             writer.lapse()
         self._coding: dict[str, object] = {}
@@ -143,20 +149,25 @@ class Monitor:
         writer, intake = self._writer, self._intake
         with writer.commit():
             self._accept()
-            newest = intake.aligner.newest
-            rows, latest = intake.take(delivery), intake.aligner.newest
-            if latest is not None and latest != newest:
+            rows, sorting = intake.take(delivery)
+            if sorting.revoked_after is not None:
+                intake.set_aside(writer.revoke(sorting.revoked_after, self._sensors), "malformed")
+                self._stream.go_back(sorting.revoked_after)
+            if sorting.fresh:
                 writer.set(last_data=time.time())
-                self._incidents.hear(int(rows.labels[0]) if len(rows.labels) else latest)
+                self._incidents.hear(int(rows.times[0]) if len(rows) else self._newest() or 0)
+                self._heard_at = time.monotonic()
             self._score(rows)
-            intake.count_stale(rows)
             if flush:
-                self._score(intake.aligner.flush())
+                self._score(intake.feed.flush())
             writer.move(delivery.positions)
             self._save()
-        if latest != newest:
-            self._heard_at = time.monotonic()
         self._announce()
+
+    def _newest(self) -> int | None:
+        """The label of the latest reading."""
+        axis, rows = self._intake.axis, self._writer.get("rows", 0)
+        return rows - 1 if axis and not axis.timed and rows else self._intake.feed.newest
 
     def _save(self) -> None:
         self._intake.save()
@@ -169,24 +180,24 @@ class Monitor:
         if self._incidents.announce():
             self._couriers.wake()
 
-    def _update(self, rows: Rows) -> Result:
+    def _update(self, rows: Readings) -> Result:
         """Move the stream on, and record what that does to incidents and acceptances."""
-        frame = self._sensors.decode(rows.values, (self._intake.axis or Axis()).index(rows.labels))
+        frame = self._sensors.decode(rows.values, (self._intake.axis or Axis()).index(rows.times))
         result = self._stream.update(frame, check_rate=False)
         self._incidents.record(result.incidents)
         before, self._accepted = self._accepted, set(self._stream.accepted)
         self._writer.lapse(before - self._accepted)
         return result
 
-    def _score(self, rows: Rows) -> None:
-        if not len(rows.labels):
+    def _score(self, rows: Readings) -> None:
+        if not len(rows):
             return
         result = self._update(rows)
-        self._writer.add_rows(rows.labels, rows.values, result)
+        self._writer.add_rows(rows.times, rows.values, result)
         self._intake.mention(result.notes)
-        self.scored += len(rows.labels)
+        self.scored += len(rows)
         if self._settings.keep is not None:
-            self._writer.keep_only(self._settings.keep, int(rows.labels[-1]))
+            self._writer.keep_only(self._settings.keep, int(rows.times[-1]))
 
     def _accept(self) -> None:
         """Apply the operator's accepts and undos, each before the next row and recorded at it."""
@@ -201,33 +212,33 @@ class Monitor:
                 self._writer.settle(request, reason)
                 continue
             self._writer.settle(request)
-            self._update(self._intake.aligner.nothing)
+            self._update(self._intake.nothing)
 
     def _wind_up(self) -> None:
-        """Score the row that waits, unless a later run may yet add to it."""
-        aligner, ended = self._intake.aligner, self._source.ended
-        if aligner.unfinished == 0 and (ended or aligner.is_whole):
+        """Score the rows that wait, unless a later run may yet add to them."""
+        feed = self._intake.feed
+        if feed.awaited is not None and (self._source.ended or feed.is_undecided):
             self._commit(Delivery(), flush=True)
-        if not ended:
+        if not self._source.ended:
             self._mind_the_clock(
                 time.time() - self._writer.get("last_data", self._writer.get("since"))
             )
 
     def _mind_the_clock(self, idle: float) -> None:
         """Act on `idle` seconds without a new reading."""
-        aligner, limit = self._intake.aligner, self._silence()
-        if aligner.unfinished is not None and idle >= self._patience(aligner.unfinished):
+        awaited, limit = self._intake.feed.awaited, self._silence()
+        # Files come in bursts, which may end within a row.
+        patience = limit if self._source.rereadable else min((awaited or 0) + SETTLE_SECONDS, limit)
+        if awaited is not None and idle >= patience:
             self._commit(Delivery(), flush=True)
         if idle >= limit and not self._incidents.is_silent:
             with self._writer.commit():
-                self._incidents.fall_silent(aligner.newest, idle)
+                self._incidents.fall_silent(self._newest(), idle)
             self._announce()
-
-    def _patience(self, unfinished: float) -> float:
-        """How long a row waits for more. Files come in bursts, which may end within a row."""
-        if self._source.rereadable and (unfinished or not self._intake.aligner.is_whole):
-            return self._silence()
-        return unfinished + SETTLE_SECONDS
+        if self._trouble != self._source.trouble:
+            self._trouble = self._source.trouble
+            with self._writer.commit():
+                self._writer.set(trouble=self._trouble)
 
     def _silence(self) -> float:
         if self._settings.silence is not None:
@@ -249,6 +260,13 @@ def record(detector: Detector, frame: pd.DataFrame, store: PathLike) -> None:
     """Score the rows of `frame` into a store, after those that it already holds."""
     with Monitor(detector, FrameSource([frame]), store) as monitor:
         monitor.run()
+
+
+def _sensors_of(detector: Detector) -> Sensors:
+    columns = detector.model_.columns
+    words = {name: list(known) for name, known in columns.states.items()}
+    units = {str(n): unit for n, unit in zip(columns.names, columns.units, strict=True) if unit}
+    return Sensors(list(columns.names), words, units)
 
 
 def _alarm_settings(detector: Detector) -> tuple[object, ...]:

@@ -15,11 +15,12 @@ from gdn.storage.migrations import state_from_format_1
 from gdn.storage.records import flatten, rebuild
 
 
-def write_state(state: ScoringState, ledger: Ledger, model: Model) -> bytes:
+def write_state(state: ScoringState, ledger: Ledger, model: Model, feed: bytes | None) -> bytes:
     arrays = flatten("scoring", state) | flatten("alarms", ledger.alarms)
     arrays |= flatten("tracker", ledger.tracker)
     for incident in (*ledger.open, *ledger.closed):
         arrays |= flatten(f"incident.{incident.id}", incident)
+    arrays |= {} if feed is None else {"feed": np.frombuffer(feed, np.uint8)}
     facts = {
         "model": model.fingerprint,
         "rows": ledger.rows,
@@ -30,7 +31,7 @@ def write_state(state: ScoringState, ledger: Ledger, model: Model) -> bytes:
     return pack("stream state", facts, arrays)
 
 
-def read_state(data: bytes, model: Model) -> tuple[ScoringState, Ledger]:
+def read_state(data: bytes, model: Model) -> tuple[ScoringState, Ledger, bytes | None]:
     with unpacking("stream state", data, "the saved state") as (version, facts, arrays):
         if facts["model"] != model.fingerprint:
             raise InputError("the saved state belongs to another model; start a new state")
@@ -50,7 +51,8 @@ def read_state(data: bytes, model: Model) -> tuple[ScoringState, Ledger]:
             closed,
             {row: pd.Timestamp(label) if timed else label for row, timed, label in facts["labels"]},
         )
-        return rebuild("scoring", ScoringState, arrays, **kinds), ledger
+        feed = arrays["feed"].tobytes() if "feed" in arrays else None
+        return rebuild("scoring", ScoringState, arrays, **kinds), ledger, feed
 
 
 def _encode(label: Any) -> tuple[bool, Any]:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import PurePath
 
 import numpy as np
@@ -11,19 +11,19 @@ import pandas as pd
 import pyarrow as pa
 
 from gdn.errors import InputError
+from gdn.tables.aligning.tabling import PROBE_ROWS, Block, Tabling, Target
 from gdn.tables.formats import raw
 from gdn.tables.formats.header import NoRows
 from gdn.tables.formats.opening import table_stem
 from gdn.tables.formats.raw import RawFile, naming, spread
 from gdn.tables.notes import Notes
 from gdn.tables.options import Options
-from gdn.tables.ordering import HOUR, gathered, in_order, merge_repeats, same_clock, stack, tidy
+from gdn.tables.ordering import gathered, in_order, merge_repeats, same_clock, stack, tidy
 from gdn.tables.parsing.cells import Cells
 from gdn.tables.parsing.dates import AmbiguousDates
 from gdn.tables.parsing.layout import Layout
 from gdn.tables.parsing.time_columns import order_of
-from gdn.tables.rates import aligned, at_rate
-from gdn.tables.time_axis import microseconds
+from gdn.tables.time_axis import HOUR, microseconds
 
 STREAM_BYTES = 64 * 2**20  # a smaller source is read whole, which puts any disorder right
 
@@ -61,22 +61,44 @@ class Assembly:
         ordered = np.all(steps >= -HOUR) and np.sum(steps < 0) <= len(steps) / 20
         return bool(ordered) and _alike(self._glances)
 
-    def blocks(self) -> Iterator[pd.DataFrame]:
-        """The table in blocks."""
+    def tables(self, stream: bool, target: Target | None) -> Iterator[pd.DataFrame]:
+        """The rows, in one frame or, with `stream`, in blocks."""
+        blocks, options = self.readings(stream), self._options
+        held, tabling = next(blocks), None
+        if isinstance(held, list) or isinstance(held.index, pd.DatetimeIndex):
+            tabling = Tabling(held, options, target)
+        elif options.step is not None:
+            raise InputError("--step needs a column of dates, and none was found")
+        for block in chain(blocks, [None]):  # one behind, so that the last block is known
+            if tabling is not None:
+                open_ended = (
+                    self._layouts()[-1].file.open_ended and not self._layouts()[-1].file.cut_off
+                )
+                table = tabling.push(held, block is None, open_ended)
+                self._notes.rates = tabling.describe()
+            else:
+                table = held if block is not None else self._numbered_end(held, target)
+            if len(table) or block is None:
+                yield self._described(table)
+            held = block
+
+    def readings(self, stream: bool) -> Iterator[Block]:
+        """What the files hold, in time order."""
+        if not stream:
+            yield self._whole()
+            return
         frames = (
             frame for layout in self._layouts() for frame in self._frames(layout, streaming=True)
         )
-        rows = raw.BLOCK_BYTES // (16 * len(self._glances[0].sensors))
+        sensors = self._glances[0].sensors
+        rows = max(raw.BLOCK_BYTES // (16 * len(sensors)), 1)
         ordered = in_order(gathered(frames, rows), self._options.timezone, self._notes.events)
-        blocks = at_rate(ordered, self._options, self._notes)
-        held = next(blocks)
-        for block in blocks:  # one behind, so that the last block's notes are complete
-            yield self._described(held[self._glances[0].sensors])
-            held = block
-        yield self._described(held[self._glances[0].sensors])
+        first = next(gathered(ordered, PROBE_ROWS), None)
+        if first is None:
+            raise NoRows("has no rows with a time that can be read")
+        yield from (block[sensors] for block in chain([first], ordered))
 
-    def whole(self) -> pd.DataFrame:
-        """The table as one frame."""
+    def _whole(self) -> Block:
         frames = [frame for layout in self._layouts() for frame in self._tidy_frames(layout)]
         if not frames:
             raise NoRows("has no rows with both a time and a sensor")
@@ -86,18 +108,22 @@ class Assembly:
         if not isinstance(frames[0].index, pd.DatetimeIndex):
             if not alike:
                 raise InputError("files of different sensors need times to be joined on")
-            table = stack(frames)
-        elif alike and all(layout.is_wide for layout in self._layouts()):
-            table = merge_repeats(stack(frames), events)
-        else:
-            parts = defaultdict(list)
-            for frame in frames:
-                for name in frame:
-                    parts[name].append(frame[[name]] if frame.shape[1] > 1 else frame)
-            sensors = [merge_repeats(stack(one), events)[name] for name, one in parts.items()]
-            return self._described(aligned(sensors, self._options, self._notes))
-        frames.clear()
-        return self._described(stack(list(at_rate([table], self._options, self._notes))))
+            return stack(frames)
+        if alike and all(layout.is_wide for layout in self._layouts()):
+            return merge_repeats(stack(frames), events)
+        parts = defaultdict(list)
+        for frame in frames:
+            for name in frame:
+                parts[name].append(frame[[name]] if frame.shape[1] > 1 else frame)
+        return [merge_repeats(stack(one), events)[name] for name, one in parts.items()]
+
+    def _numbered_end(self, block: pd.DataFrame, target: Target | None) -> pd.DataFrame:
+        """Spreadsheets save empty rows after the data, which without times look like readings."""
+        file = self._layouts()[-1].file
+        if target and target.state and file.open_ended and not file.cut_off and len(block) > 1:
+            block = block.iloc[:-1]  # its last number may be half written
+        filled = block.notna().any(axis=1).to_numpy()
+        return block.iloc[: len(block) - filled[::-1].argmax()]
 
     def _layouts(self) -> list[Layout]:
         return [glance.layout for glance in self._glances]

@@ -12,7 +12,7 @@ _EVENTS = {
     "named": "one sensor a file, named after the file",
     "reversed": "newest-first rows put in time order",
     "spread": "rows that share a rounded time spaced out evenly",
-    "squeezed": "a repeated daylight-saving hour fitted into one hour (--timezone keeps both)",
+    "squeezed": "a repeated daylight-saving hour put into its last second (see --timezone)",
 }
 
 
@@ -32,11 +32,11 @@ class Notes:
         self, block: pd.DataFrame, layouts: list[Layout], invalid: dict[str, int]
     ) -> list[str]:
         """The notes on all rows up to the end of `block`."""
-        if not self._rows:
+        if not self._rows and len(block):
             self._start, self._step = block.index[0], infer_step(block.index)
         self._rows += len(block)
         size = f"{counted(self._rows, 'row')} of {counted(block.shape[1], 'column')}"
-        if isinstance(block.index, pd.DatetimeIndex):
+        if isinstance(block.index, pd.DatetimeIndex) and len(block):
             size += ", " + describe_span(self._start, block.index[-1], self._step)
         form = [f"{len(layouts):,} files"] * (len(layouts) > 1) + layouts[0].describe()
         if any(layout.file.cut_off for layout in layouts):

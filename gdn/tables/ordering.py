@@ -7,11 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gdn.errors import InputError
-from gdn.tables.parsing.dates import SECOND, from_microseconds
-from gdn.tables.time_axis import microseconds
-
-HOUR = 3600 * SECOND
-_CHANGE_MONTHS = (2, 3, 4, 9, 10, 11)  # a northern or a southern autumn
+from gdn.tables.aligning.repeated_hour import hour_repeats, squeezed
+from gdn.tables.time_axis import HOUR, SECOND, from_microseconds, microseconds
 
 
 def stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
@@ -71,7 +68,9 @@ def tidy(frame: pd.DataFrame, zone: str | None, events: Counter[str]) -> pd.Data
     frame = _spread_coarse_times(frame, events)
     second = _second_pass(frame, zone) if frame.index.tz is None else np.zeros(len(frame), bool)
     if second.any() and zone is None:
-        frame = _squeeze(frame, second)
+        ticks = microseconds(frame.index)
+        index = from_microseconds(np.where(second, squeezed(ticks), ticks))
+        frame = frame.set_axis(index.rename(frame.index.name))
         events["squeezed"] += 1
     return merge_repeats(localize(frame, zone, second), events)
 
@@ -120,39 +119,30 @@ def in_order(
         if not isinstance(block.index, pd.DatetimeIndex):
             yield block.set_axis(pd.RangeIndex(rows, rows := rows + len(block)))
             continue
-        if given is not None and len(block) and microseconds(block.index).min() <= given:
+        cut = int(microseconds(block.index).min())
+        if given is not None and cut <= given:
             raise InputError(
                 f"the row of {block.index.min()} comes long after later ones, and the table is too "
                 "large to sort in memory; sort it by time, or split it there"
             )
-        earlier = 0 if held is None else len(held)
-        held = block if held is None else stack([held, block])
-        if cut := _safe_cut(held.index, earlier, zone):
-            given = microseconds(held.index[:cut]).max()
-            yield tidy(held.iloc[:cut], zone, events)
-            held = held.iloc[cut:]
+        if held is not None:
+            cut -= cut % HOUR * _may_repeat(from_microseconds(np.array([cut])), zone)[0]
+            ready = microseconds(held.index) < cut
+            if ready.any():
+                given = microseconds(held.index)[ready].max()
+                yield tidy(held if ready.all() else held[ready], zone, events)
+            block = stack([held[~ready], block])
+        held = block
     if held is not None:
         yield tidy(held, zone, events)
-
-
-def _safe_cut(index: pd.DatetimeIndex, most: int, zone: str | None) -> int:
-    """The last place up to `most` with only earlier times before it, outside a change of clocks."""
-    ticks = microseconds(index)
-    before = np.maximum.accumulate(ticks)[:-1]
-    after = np.minimum.accumulate(ticks[::-1])[::-1][1:]
-    safe = before < after
-    if index.tz is None:
-        safe &= (before // HOUR < after // HOUR) | ~_may_repeat(index[1:], zone)
-    places = np.flatnonzero(safe[:most])
-    return int(places[-1]) + 1 if len(places) else 0
 
 
 def _may_repeat(index: pd.DatetimeIndex, zone: str | None) -> np.ndarray:
     """Which local times lie in an hour that the clocks may pass twice."""
     if zone is not None:
         return index.tz_localize(zone, ambiguous="NaT", nonexistent="shift_forward").isna()
-    night = index + pd.Timedelta(1, "h")  # from Saturday 23:00 to Sunday 04:00
-    return (night.day_of_week == 6) & (night.hour <= 4) & np.isin(night.month, _CHANGE_MONTHS)
+    hours, which = np.unique(microseconds(index) // HOUR * HOUR, return_inverse=True)
+    return np.array([hour_repeats(hour, None) for hour in hours.tolist()], bool)[which]
 
 
 def _second_pass(frame: pd.DataFrame, zone: str | None) -> np.ndarray:
@@ -179,16 +169,6 @@ def _second_pass(frame: pd.DataFrame, zone: str | None) -> np.ndarray:
         overlap = 0 < copies == frame.index[rows].duplicated().sum()  # of two joined exports
         second[later] = zone is not None or not overlap
     return second
-
-
-def _squeeze(frame: pd.DataFrame, second: np.ndarray) -> pd.DataFrame:
-    """Fit both passes into the one hour, so that no row is lost and no other time moves."""
-    ticks = microseconds(frame.index)
-    twice = np.isin(ticks // HOUR, ticks[second] // HOUR)
-    squeezed = ticks - ticks % HOUR + (ticks % HOUR + HOUR * second) // 2
-    return frame.set_axis(
-        from_microseconds(np.where(twice, squeezed, ticks)).rename(frame.index.name)
-    )
 
 
 def _spread_coarse_times(frame: pd.DataFrame, events: Counter[str]) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gdn.tables.aligning.tabling import Target
 from gdn.tables.assembly import Assembly
 from gdn.tables.formats.opening import open_sources, source_name
 from gdn.tables.formats.raw import naming
@@ -45,13 +46,26 @@ def read_table(source: Any, **options: Any) -> pd.DataFrame:
     return frame
 
 
-def read_blocks(source: Any, **options: Any) -> Iterator[pd.DataFrame]:
+def read_blocks(
+    source: Any, *, target: Target | None = None, **options: Any
+) -> Iterator[pd.DataFrame]:
     """The rows of `read_table` in blocks, each with `attrs["progress"]` from 0 to 1.
 
     Large, wide, time-ordered CSV and Parquet take bounded memory. Other sources come as one
-    block. The notes of the last block cover the whole source.
+    block. The notes of the last block cover the whole source. With a `target`, the rows are those
+    that a monitor of its sensors would make, and may go on from an earlier source's.
     """
-    return _read(source, Options.checked(options), may_stream=True)
+    return _read(source, Options.checked(options), may_stream=True, target=target)
+
+
+def read_readings(source: Any, **options: Any) -> Iterator[list[tuple[pd.DataFrame, bool]]]:
+    """A source's readings, not yet made into rows: ordered frames, and whether each is wide."""
+    checked = Options.checked(options)
+    with naming(source_name(source)), open_sources(source, checked) as files:
+        assembly = Assembly(source_name(source), files, checked)
+        for block in assembly.readings(assembly.can_stream()):
+            wide = isinstance(block, pd.DataFrame)
+            yield [(block, True)] if wide else [(own.to_frame(), False) for own in block]
 
 
 def read_sample(source: Any, max_cells: int, **options: Any) -> list[pd.DataFrame]:
@@ -90,10 +104,12 @@ def read_sample(source: Any, max_cells: int, **options: Any) -> list[pd.DataFram
     return pieces
 
 
-def _read(source: Any, options: Options, may_stream: bool) -> Iterator[pd.DataFrame]:
+def _read(
+    source: Any, options: Options, may_stream: bool, target: Target | None = None
+) -> Iterator[pd.DataFrame]:
     with naming(source_name(source)), open_sources(source, options) as files:
         assembly = Assembly(source_name(source), files, options)
-        yield from assembly.blocks() if may_stream and assembly.can_stream() else [assembly.whole()]
+        yield from assembly.tables(may_stream and assembly.can_stream(), target)
 
 
 def _emptying(held: list[pd.DataFrame], rest: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:

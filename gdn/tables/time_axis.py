@@ -8,6 +8,8 @@ import pandas as pd
 
 from gdn.errors import InputError
 
+SECOND = 10**6  # times are counted in microseconds
+HOUR, DAY = 3600 * SECOND, 86_400 * SECOND
 GAP_STEPS = 10  # a longer pause starts a new window
 JITTER = 0.25  # an interval within this share of the step counts as one step
 
@@ -35,6 +37,12 @@ _ROUND_STEPS = np.array(
 def microseconds(index: pd.Index) -> np.ndarray:
     """The times of a datetime index as integers; UTC if it has a time zone."""
     return (index if index.unit == "us" else index.as_unit("us")).asi8
+
+
+def from_microseconds(ticks: np.ndarray, zone: object = None) -> pd.DatetimeIndex:
+    """The inverse of `microseconds`."""
+    index = pd.DatetimeIndex(np.asarray(ticks, np.int64).view("M8[us]"))
+    return index if zone is None else index.tz_localize("UTC").tz_convert(zone)
 
 
 def infer_step(index: pd.Index) -> pd.Timedelta | None:

@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gdn import InputError
-from gdn.tables.grid import to_step
 from tests.tables.exports import as_long, assert_same, plant, read
 
 PLANT = plant(240, step="1min")
@@ -62,7 +61,8 @@ def test_the_grid_equals_a_plain_loop_that_never_looks_ahead(clocks):
         for time, value in got[name].items():
             recent = readings[time - pd.Timedelta("5min") : time]
             np.testing.assert_equal(value, recent.iloc[-1] if len(recent) else np.nan)
-        assert readings.index.ceil("1min").isin(got.index).all()
+        rows = got.index[got.index.searchsorted(readings.index)]
+        assert (rows - readings.index < pd.Timedelta("1min")).all()
 
 
 def test_scattered_wide_rows_go_on_a_grid():
@@ -89,20 +89,13 @@ def test_too_fine_a_grid_is_refused():
 
 def test_downsampling_takes_the_last_reading():
     want = PLANT.resample("5min", closed="right", label="right").last()
-    assert_same(to_step(PLANT, pd.Timedelta("5min")), want)
     assert_same(read(PLANT.to_csv(), step="5min"), want)
     assert_same(read(as_long(PLANT).to_csv(index=False), model_step="5min"), want)
 
 
 def test_downsampling_keeps_a_short_anomaly():
     frame = PLANT.assign(label=(np.arange(240) == 7) * 1.0)
-    assert to_step(frame, pd.Timedelta("5min"))["label"].tolist()[:4] == [0, 0, 1, 0]
-
-
-def test_matching_or_undated_rows_are_left_alone():
-    assert to_step(PLANT, pd.Timedelta("1min")) is PLANT
-    numbered = PLANT.reset_index(drop=True)
-    assert to_step(numbered, pd.Timedelta("1s")) is numbered
+    assert read(frame.to_csv(), step="5min")["label"].tolist()[:4] == [0, 0, 1, 0]
 
 
 @pytest.mark.parametrize("text", [PLANT.to_csv(), as_long(PLANT).to_csv(index=False)], ids="wl")

@@ -38,7 +38,7 @@ def test_each_finding():
         "energy": ("good", "counter", "Keeps rising: modelled by its increase"),
         "running": ("good", "on/off", ""),
         "mode": ("good", "states", "States AUTO, HAND"),
-        "spare": ("left out", "empty", "No readings"),
+        "spare": ("left out", "empty", "Empty"),
         "comment": ("left out", "free text", "Free text"),
         "anomaly": ("left out", "label", "Named like a label"),
     }

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from gdn import InputError
-from gdn.tables import assembly, rates, read_blocks, read_sample, read_table
+from gdn.tables import assembly, read_blocks, read_sample, read_table
 from gdn.tables.formats import raw
 from gdn.tables.ordering import stack
 from tests.tables.exports import as_long, assert_same, notes, plant, upload
@@ -21,7 +21,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(assembly, "STREAM_BYTES", 10_000)
     monkeypatch.setattr(raw, "BLOCK_BYTES", 8_000)
     monkeypatch.setattr(raw, "SAMPLE_BYTES", 16_000)
-    monkeypatch.setattr(rates, "PROBE_ROWS", 300)
+    monkeypatch.setattr(assembly, "PROBE_ROWS", 300)
 
 
 STREAMS = {

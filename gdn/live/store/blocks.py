@@ -8,8 +8,9 @@ from itertools import groupby, pairwise
 import numpy as np
 import pandas as pd
 
-from gdn.live.store.coding import Axis, Sensors
+from gdn.live.store.axis import Axis
 from gdn.live.store.schema import ARRAYS, ROW, STATUSES, read_fact, write_facts
+from gdn.tables.aligning.coding import Sensors
 from gdn.tables.ordering import stack
 
 BLOCK_ROWS = 1024  # shorter blocks at the end are merged once they hold this many
@@ -40,6 +41,23 @@ def append(
         for name, kind in ARRAYS.items():
             data = np.ascontiguousarray(arrays[name][start:stop], kind).data
             db.execute("INSERT INTO arrays VALUES (?, ?, ?)", (row, name, data))
+
+
+def truncate(db: sqlite3.Connection, after: int) -> None:
+    """Delete the rows with later labels."""
+    db.execute("DELETE FROM blocks WHERE first_label > ?", [after])
+    found = db.execute("SELECT first_row, data FROM blocks WHERE last_label > ?", [after])
+    for first_row, data in found.fetchall():
+        rows = np.frombuffer(data, ROW)
+        kept = rows[rows["label"] <= after]
+        db.execute(
+            "UPDATE blocks SET rows = ?, last_label = ?, data = ? WHERE first_row = ?",
+            (len(kept), int(kept["label"][-1]), kept.tobytes(), first_row),
+        )
+        db.execute(
+            "UPDATE arrays SET data = substr(data, 1, length(data) / ? * ?) WHERE first_row = ?",
+            (len(rows), len(kept), first_row),
+        )
 
 
 def _with_tail(

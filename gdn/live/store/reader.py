@@ -13,8 +13,8 @@ import pandas as pd
 from gdn.errors import InputError
 from gdn.files import PathLike
 from gdn.live.store import lock, undelivered
+from gdn.live.store.axis import Axis
 from gdn.live.store.blocks import FIRST, LAST, Bounds, Range
-from gdn.live.store.coding import Axis
 from gdn.live.store.feedback import ACTIONS, LONGEST_NOTE, acceptances, reviewed
 from gdn.live.store.schema import REJECTED, WAITING, read_fact, transaction
 
@@ -43,6 +43,7 @@ class Status:
     model: str  # its fingerprint
     revision: tuple[int, int]  # changes whenever rows, incidents or feedback do
     alerts_rejected: int = 0
+    trouble: str = ""  # why the source can bring nothing just now
 
 
 class Store:
@@ -101,6 +102,7 @@ class Store:
                 skipped=read_fact(db, "skipped", {}),
                 alerts_waiting=waiting,
                 alerts_rejected=rejected,
+                trouble=read_fact(db, "trouble", ""),
                 model=model,
                 revision=(read_fact(db, "commits", 0), feedback),
             )
@@ -154,6 +156,13 @@ class Store:
     def frozen(self, start: Any = None, end: Any = None, sensors: Names = None) -> pd.DataFrame:
         """True where a sensor was taken as frozen."""
         return self._by_sensor("frozen", start, end, sensors)
+
+    def late(self, start: Any = None, end: Any = None) -> pd.DataFrame:
+        """sensor and value of the readings that came too late to score, or with a mistaken time."""
+        with transaction(self.path) as db:
+            found = "SELECT * FROM late WHERE label BETWEEN ? AND ?"
+            table = _query(db, found, _bounds(db, start, end))
+            return table.set_axis(_axis(db).index(table.pop("label")))
 
     def rank_sensors(self, start: Any = None, end: Any = None) -> pd.Series:
         """As `Result.rank_sensors`, for a period of any length."""

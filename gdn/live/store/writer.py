@@ -15,7 +15,7 @@ from gdn.detector import Detector
 from gdn.errors import InputError
 from gdn.files import PathLike, check_outputs
 from gdn.live.store import blocks, lock
-from gdn.live.store.coding import Axis, Sensors
+from gdn.live.store.axis import Axis
 from gdn.live.store.feedback import REFUSED, REQUESTS, acceptances
 from gdn.live.store.schema import (
     ROW,
@@ -27,6 +27,8 @@ from gdn.live.store.schema import (
     write_facts,
 )
 from gdn.result import Result
+from gdn.tables.aligning.coding import Sensors
+from gdn.tables.aligning.readings import Readings
 
 Incident = dict[str, Any]  # a row of the table `incidents`, with `sensors` as a list
 
@@ -115,10 +117,26 @@ class Writer:
         )
         self.set(rows=first + len(rows))
 
-    def holds(self, labels: np.ndarray) -> np.ndarray:
-        """True for the labels that are rows of the store."""
-        bounds = int(labels.min()), int(labels.max())
-        return np.isin(labels, blocks.Range(self._db, bounds).labels)
+    def keep_late(self, readings: Readings, sensors: Sensors) -> None:
+        """Keep readings that were not scored, with states as words."""
+        readings = readings.singly()
+        readings = readings[~np.isnan(readings.values)]
+        names, words = sensors.keys.take(readings.sensors).tolist(), sensors.words
+        cells = zip(readings.times.tolist(), names, readings.values.tolist(), strict=True)
+        self._db.executemany(
+            "REPLACE INTO late VALUES (?, ?, ?)",
+            ((at, name, words[name][int(v)] if name in words else v) for at, name, v in cells),
+        )
+
+    def revoke(self, after: int, sensors: Sensors) -> Readings:
+        """Delete the rows after this label, and give their readings."""
+        found = blocks.Range(self._db, (after + 1, blocks.LAST))
+        readings = Readings(found.labels, sensors.encode(found.by_sensor("readings")))
+        blocks.truncate(self._db, after)
+        rows = self.get("rows", 0) - len(readings)
+        self.set(rows=rows, sealed_rows=rows)
+        self._db.execute("UPDATE models SET first_row = min(first_row, ?)", [rows])
+        return readings
 
     def open_incidents(self) -> dict[int | None, Incident]:
         """By their id in the stream; a silence has none."""
@@ -130,16 +148,16 @@ class Writer:
     def save_incident(self, incident: Incident) -> Incident:
         """Update an incident, or add it if its id is None. Returns it with its id."""
         values = {**incident, "sensors": json.dumps(incident["sensors"])}
-        (number,) = self._db.execute(
+        cursor = self._db.execute(
             "INSERT INTO incidents VALUES (:id, :stream_id, :start, :end, :open, :peak_time,"
             " :peak_score, :status, :kind, :sensors, :summary, :severity, :worsened, 0)"
-            " ON CONFLICT DO UPDATE SET"
+            " ON CONFLICT (id) DO UPDATE SET"
             ' start = :start, "end" = :end, open = :open, peak_time = :peak_time,'
             " peak_score = :peak_score, status = :status, kind = :kind, sensors = :sensors,"
-            " summary = :summary, severity = :severity, worsened = :worsened RETURNING id",
+            " summary = :summary, severity = :severity, worsened = :worsened",
             values,
-        ).fetchone()
-        return {**incident, "id": number}
+        )
+        return {**incident, "id": incident["id"] or cursor.lastrowid}
 
     def requests(self) -> list[tuple[int, str, int, int | None]]:
         """The waiting accepts and undos: id, action, incident, and the incident's id in the stream.
@@ -185,6 +203,7 @@ class Writer:
         else:
             raise InputError("the feed has no times, so give --keep as a number of rows")
         if self._db.execute(f"DELETE FROM blocks WHERE {old}", [limit]).rowcount:
+            self._db.execute("DELETE FROM late WHERE label < (SELECT min(first_label) FROM blocks)")
             in_force = [n for n, state in acceptances(self._db).items() if state == "in force"]
             self._db.execute(  # an acceptance can be undone only through its incident
                 "DELETE FROM incidents WHERE NOT open"

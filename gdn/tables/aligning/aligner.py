@@ -1,0 +1,200 @@
+"""Readings in time order to rows."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from gdn.errors import InputError
+from gdn.phrases import counted
+from gdn.tables import options as limits
+from gdn.tables.aligning.holds import Past, Series
+from gdn.tables.aligning.labels import Labels
+from gdn.tables.aligning.readings import NEVER, Readings, Track
+from gdn.tables.time_axis import JITTER, describe_duration, infer_step, regularity
+
+RATE_ROWS = 20  # of its quickest sensor tell that a feed is too coarse
+NO_TIMES = np.empty(0, np.int64)
+
+
+@dataclass
+class AlignerState:
+    held: Past
+    labels: Labels = field(default_factory=Labels)
+    moments: int = 0
+    last_row: int = NEVER
+    open_row: int = NEVER  # a row that may yet get more readings
+    sparse: bool = False  # a sensor that does not report keeps its reading, however quick it is
+
+
+@dataclass
+class Aligner:
+    """Without a `step`, each moment is a row. With a merely `usual` one, each whole row is."""
+
+    state: AlignerState
+    step: int | None
+    hold: int | None = None
+    usual: bool = False
+    refuses_coarse: bool = True
+    carried: set[int] = field(default_factory=set)  # the sensors whose blanks it has filled
+
+    def push(self, readings: Readings | dict[int, Track], until: int) -> Readings:
+        """The rows up to the time `until`, by which no more readings will come.
+
+        Takes whole rows or each sensor's track, all later than those before.
+        """
+        state, held = self.state, self.state.held
+        sensors, first, past = len(held.values), state.moments, held.values.copy()
+        if isinstance(readings, Readings):
+            moments, blank = readings.times, np.isnan(readings.values)
+            gappy = np.flatnonzero(blank.any(axis=0))
+            counts = sensors - blank.sum(axis=1) if len(gappy) else np.full(len(moments), sensors)
+        else:
+            moments, counts = self._moments(readings)
+            gappy = np.arange(sensors)
+        state.moments += len(moments)
+        rows, bridged = self._rows(moments, counts, sensors)
+        if bridged.any() or not len(moments):
+            gappy = np.arange(sensors)
+        self._check_rate(readings)
+
+        series = {}
+        for sensor in gappy.tolist():
+            if isinstance(readings, Readings):
+                places = np.flatnonzero(~blank[:, sensor])
+                track = moments[places], readings.values[places, sensor]
+            else:
+                track = readings.get(sensor, (NO_TIMES, NO_TIMES))
+                track = track if state.sparse else _without_blanks(track)
+                places = moments.searchsorted(track[0])
+            series[sensor] = held.add(sensor, track, first + places)
+        if bridged.any():
+            rows = self._with_quiet_rows(rows, bridged, list(series.values()))
+        state.open_row = int(rows[-1]) if len(rows) and rows[-1] > until else NEVER
+        rows = rows[: len(rows) - (state.open_row != NEVER)]
+        before = np.append(state.last_row, rows)
+        state.last_row = int(before[-1])
+
+        if isinstance(readings, Readings) and len(gappy) < sensors:
+            complete = np.flatnonzero(~blank.any(axis=0)) if len(gappy) else np.arange(sensors)
+            fresh = held.times[:, -1] > before[0]
+            held.add_rows(complete, moments, readings.values[-1, complete], first)
+            table = _last_rows(readings, rows, np.where(fresh, past, np.nan))
+        elif isinstance(readings, Readings) and np.array_equal(rows, moments):
+            table = readings.values
+        else:
+            table = np.full((sensors, len(rows)), np.nan).T
+        for sensor, own in series.items():
+            table = self._filled(table, sensor, own, before, readings)
+        return Readings(rows, table)
+
+    def _moments(self, tracks: dict[int, Track]) -> tuple[np.ndarray, np.ndarray]:
+        """The times at which any sensor reported, and how many did."""
+        clocks = {hash(own.tobytes()): own for own, _ in tracks.values()}  # often shared
+        moments = np.sort(np.concatenate([NO_TIMES, *clocks.values()]))
+        moments = moments[np.diff(moments, prepend=NEVER) > 0]
+        counts = np.zeros(len(moments), np.int32)
+        for track in tracks.values():
+            times = track[0] if self.state.sparse else _without_blanks(track)[0]
+            counts[slice(None) if len(times) == len(moments) else moments.searchsorted(times)] += 1
+        return moments, counts
+
+    def _rows(
+        self, moments: np.ndarray, counts: np.ndarray, sensors: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that have readings, and which of them may have quiet rows before them."""
+        state, labels, scattered = self.state, moments, np.zeros(len(moments), bool)
+        if self.step is not None and len(moments):
+            labels, scattered = state.labels.of(moments, counts, sensors, self.step, not self.usual)
+        labels = np.maximum.accumulate(np.concatenate([[state.last_row, state.open_row], labels]))
+        new = np.diff(labels) > 0
+        rows = labels[1:][new]
+        pauses = np.diff(rows, prepend=state.last_row)
+        bridged = np.append(False, scattered)[new] & (pauses > (self.step or 0))
+        return rows, bridged & (rows - pauses != NEVER)
+
+    def _with_quiet_rows(
+        self, rows: np.ndarray, bridged: np.ndarray, series: list[Series]
+    ) -> np.ndarray:
+        """Add the grid's rows between readings, unless most sensors' holds are shorter."""
+        step, before = self.step or 1, np.append(self.state.last_row, rows[:-1])[bridged]
+        pauses, support = rows[bridged] - before, np.zeros(len(before), int)
+        for own in series:
+            places, times = own.last(before)
+            support += np.where(self._holds(own, places) >= pauses, 1, -1) * (times != NEVER)
+        counts = np.ones(len(rows), np.int64)
+        counts[bridged] = np.where(support > 0, -(-pauses // step), 1)
+        total = int(counts.sum())
+        if total > limits.MAX_GRID_ROWS or total * len(series) > limits.MAX_GRID_CELLS:
+            raise InputError(
+                f"a grid of {_duration(step)} would have {total:,} rows of "
+                f"{counted(len(series), 'sensor')}, over the limit of {limits.MAX_GRID_ROWS:,} "
+                f"rows or {limits.MAX_GRID_CELLS:,} cells; check the dates, or give a longer --step"
+            )
+        return np.repeat(rows - (counts.cumsum() - 1) * step, counts) + np.arange(total) * step
+
+    def _filled(
+        self, table: np.ndarray, sensor: int, own: Series, before: np.ndarray, given: object
+    ) -> np.ndarray:
+        """`table` with the sensor's last reading in its blank cells, where that is still good."""
+        wanted = np.flatnonzero(np.isnan(table[:, sensor]))
+        rows = before[1:][wanted]
+        places, times = own.last(rows)
+        good = times > before[wanted]
+        if (old := np.flatnonzero(~good & (times != NEVER))).size:
+            good[old] = rows[old] - times[old] <= self._holds(own, places[old])
+            self.carried.update([sensor] * bool(good[old].any()))
+        if good.any():
+            is_given = isinstance(given, Readings) and table is given.values
+            table = table.copy(order="K") if is_given else table
+            table[wanted[good], sensor] = own.values[places[good]]
+        return table
+
+    def _holds(self, own: Series, places: np.ndarray) -> np.ndarray:
+        return own.holds(places, self.step or 0, self.hold, self.state.sparse)
+
+    def _check_rate(self, readings: Readings | dict[int, Track]) -> None:
+        held = self.state.held
+        if self.step is None or not self.refuses_coarse or held.counts.max() >= RATE_ROWS:
+            return
+        if isinstance(readings, Readings):
+            sensor, new = int(held.counts.argmax()), readings.times
+        else:
+            sensor = max(readings, key=lambda at: held.counts[at] + len(readings[at][0]), default=0)
+            new = readings.get(sensor, [NO_TIMES])[0]
+        times = np.append(held.times[sensor], new[:1000])
+        if len(times := times[times != NEVER]) >= RATE_ROWS:
+            check_rate(times, self.step)
+
+
+def check_rate(times: np.ndarray, step: int) -> None:
+    """Refuse readings that come steadily, but slower than the step."""
+    index = pd.DatetimeIndex(times.view("M8[us]"))
+    found = infer_step(index)
+    if len(index) < 4 or found is None or regularity(index) < 0.9:  # among few it may be a gap
+        return
+    if found / pd.Timedelta(step, "us") > 1 + JITTER:
+        raise InputError(
+            f"the data has a reading every {describe_duration(found)}, but one every "
+            f"{_duration(step)} is needed; export it at that rate, or fit a model "
+            f"with --step {describe_duration(found).replace(' ', '')}"
+        )
+
+
+def _last_rows(readings: Readings, rows: np.ndarray, past: np.ndarray) -> np.ndarray:
+    """The last whole row at or before each of `rows`."""
+    if np.array_equal(rows, readings.times):
+        return readings.values
+    places = readings.times.searchsorted(rows, "right") - 1
+    table = readings.values[places]
+    table[places < 0] = past
+    return table
+
+
+def _without_blanks(track: Track) -> Track:
+    known = ~np.isnan(track[1])
+    return track[0][known], track[1][known]
+
+
+def _duration(step: int) -> str:
+    return describe_duration(pd.Timedelta(step, "us"))
