@@ -18,7 +18,15 @@ from gdn.tables.formats.opening import table_stem
 from gdn.tables.formats.raw import RawFile, naming, spread
 from gdn.tables.notes import Notes
 from gdn.tables.options import Options
-from gdn.tables.ordering import gathered, in_order, merge_repeats, same_clock, stack, tidy
+from gdn.tables.ordering import (
+    gathered,
+    has_coarse_times,
+    in_order,
+    merge_repeats,
+    same_clock,
+    stack,
+    tidy,
+)
 from gdn.tables.parsing.cells import Cells
 from gdn.tables.parsing.dates import AmbiguousDates
 from gdn.tables.parsing.layout import Layout
@@ -192,8 +200,10 @@ class Assembly:
         for frame in self._frames(layout, streaming=False):
             parts[tuple(frame.columns)].append(frame)
         zone, events = self._options.timezone, self._notes.events
+        frames = [stack(parts.pop(key)) for key in list(parts)]
         with naming(layout.file.name):
-            return [tidy(stack(parts.pop(key)), zone, events) for key in list(parts)]
+            coarse = len(frames) > 1 and any(map(has_coarse_times, frames))
+            return [tidy(frames.pop(0), zone, events, coarse) for _ in range(len(frames))]
 
     def _described(self, block: pd.DataFrame) -> pd.DataFrame:
         files = [layout.file for layout in self._layouts()]

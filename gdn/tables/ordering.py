@@ -55,8 +55,13 @@ def same_clock(frames: list[pd.DataFrame]) -> list[pd.DataFrame]:
     return frames if zones[0] is None else [frame.tz_convert(zones[0]) for frame in frames]
 
 
-def tidy(frame: pd.DataFrame, zone: str | None, events: Counter[str]) -> pd.DataFrame:
-    """`frame` in time order with one row a time; `events` counts what that took."""
+def tidy(
+    frame: pd.DataFrame, zone: str | None, events: Counter[str], coarse: bool = False
+) -> pd.DataFrame:
+    """`frame` in time order with one row a time; `events` counts what that took.
+
+    Its times are known to be `coarse` if another sensor of the same file has shown that.
+    """
     if not isinstance(frame.index, pd.DatetimeIndex):
         return frame
     steps = np.diff(microseconds(frame.index))
@@ -65,7 +70,7 @@ def tidy(frame: pd.DataFrame, zone: str | None, events: Counter[str]) -> pd.Data
     if np.sum(steps < 0) > np.sum(steps > 0):
         frame = frame.iloc[::-1]
         events["reversed"] += 1
-    frame = _spread_coarse_times(frame, events)
+    frame = _spread_coarse_times(frame, events, coarse)
     second = _second_pass(frame, zone) if frame.index.tz is None else np.zeros(len(frame), bool)
     if second.any() and zone is None:
         ticks = microseconds(frame.index)
@@ -73,6 +78,14 @@ def tidy(frame: pd.DataFrame, zone: str | None, events: Counter[str]) -> pd.Data
         frame = frame.set_axis(index.rename(frame.index.name))
         events["squeezed"] += 1
     return merge_repeats(localize(frame, zone, second), events)
+
+
+def has_coarse_times(frame: pd.DataFrame) -> bool:
+    """Whether its first rows share times that lost their seconds or fractions."""
+    events = Counter[str]()
+    if isinstance(frame.index, pd.DatetimeIndex) and not frame.index[:200].is_unique:
+        _spread_coarse_times(frame[:1000], events, known=False)
+    return bool(events)
 
 
 def localize(frame: pd.DataFrame, zone: str | None, second: np.ndarray) -> pd.DataFrame:
@@ -171,7 +184,7 @@ def _second_pass(frame: pd.DataFrame, zone: str | None) -> np.ndarray:
     return second
 
 
-def _spread_coarse_times(frame: pd.DataFrame, events: Counter[str]) -> pd.DataFrame:
+def _spread_coarse_times(frame: pd.DataFrame, events: Counter[str], known: bool) -> pd.DataFrame:
     """Space out rows whose times lost their seconds or fractions, as spreadsheets save them."""
     ticks = microseconds(frame.index)
     steps = np.diff(ticks)
@@ -181,7 +194,7 @@ def _spread_coarse_times(frame: pd.DataFrame, events: Counter[str]) -> pd.DataFr
     tied = np.flatnonzero(steps == 0)
     if grain not in (SECOND, 60 * SECOND) or np.any(ticks % grain):
         return frame
-    if np.mean(_differ(frame.iloc[tied], frame.iloc[tied + 1])) < 0.5:
+    if not known and np.mean(_differ(frame.iloc[tied], frame.iloc[tied + 1])) < 0.5:
         return frame
     starts = np.flatnonzero(np.append(True, steps != 0))
     sizes = np.diff(starts, append=len(ticks))
@@ -190,7 +203,7 @@ def _spread_coarse_times(frame: pd.DataFrame, events: Counter[str]) -> pd.DataFr
     numbers = frame.select_dtypes("number").to_numpy()
     # Assets that take turns differ more within a time than from one time to the next.
     apart, along = (np.nansum(np.abs(numbers[n:] - numbers[:-n]), axis=0) for n in (1, usual))
-    if usual < 2 or np.any(apart > 3 * along):
+    if usual < 2 or (not known and np.any(apart > 3 * along)):
         return frame
     if sizes[0] < usual:  # the file starts partway through its first minute
         place[: sizes[0]] += usual - sizes[0]

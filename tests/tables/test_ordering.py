@@ -81,3 +81,8 @@ def test_assets_without_a_name_are_not_merged(step):
 def test_one_shared_row_on_a_sunday_night_is_no_repeated_hour():
     frame = plant(12, "2024-10-27 00:00", "15min")
     assert_same(read(pd.concat([frame[:6], frame[5:]]).to_csv()), frame)
+
+
+def test_a_steady_tag_is_spaced_out_like_the_others():
+    frame = plant(100, "2024-10-21 08:00:00", "200ms").assign(pump=np.arange(100.0) // 13)
+    assert_same(read(as_long(frame).to_csv(index=False, date_format="%Y-%m-%d %H:%M:%S")), frame)
