@@ -12,6 +12,8 @@ environment:
   GDN_WEBHOOK_URL                        as --webhook; both keep secrets out of the process list
   GDN_MQTT_USERNAME, GDN_MQTT_PASSWORD   the broker's login
   GDN_MQTT_CA_FILE                       a private authority's certificate, for mqtts://
+  GDN_MQTT_CERT_FILE, GDN_MQTT_KEY_FILE  a client certificate and its key
+  GDN_MQTT_KEY_PASSWORD                  if that key is encrypted
 """
 
 import argparse
@@ -53,6 +55,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="open an incident after this long without data (default: 10 steps, at least 1min)",
     )
     parser.add_argument(
+        "--wait", metavar="DURATION", help="wait this long for sensors that lag (default: 30 steps)"
+    )
+    parser.add_argument(
+        "--mqtt-version", choices=["5", "3.1.1"], help="(default: the newest that the broker takes)"
+    )
+    parser.add_argument(
         "--keep", metavar="SPAN", help="delete history older than 90d, say, or a number of rows"
     )
     parser.add_argument(
@@ -73,7 +81,7 @@ def run(args: argparse.Namespace) -> None:
     check_outputs([args.store], [args.model, args.source if is_file else None])
     from gdn.detector import Detector
     from gdn.live.monitor import Monitor, Settings
-    from gdn.live.store.coding import parse_span
+    from gdn.live.store.axis import parse_span
     from gdn.live.store.reader import Store, describe_skipped
     from gdn.phrases import counted
     from gdn.tables.options import Options
@@ -85,6 +93,7 @@ def run(args: argparse.Namespace) -> None:
     settings = Settings(
         step=checked.step,
         hold=checked.hold,
+        wait=args.wait and parse_duration(args.wait),
         silence=args.silence and parse_duration(args.silence),
         keep=parse_span(args.keep),
         webhook=args.webhook or os.environ.get("GDN_WEBHOOK_URL"),
@@ -129,7 +138,7 @@ def _source(args: argparse.Namespace, options: dict[str, Any]) -> "Source":
             raise InputError(f"cannot watch {scheme}:// addresses, only mqtt:// and mqtts://")
         from gdn.live.sources.mqtt import MqttSource
 
-        return MqttSource(args.source, patient=not args.once, **options)
+        return MqttSource(args.source, patient=not args.once, version=args.mqtt_version, **options)
     if args.source == "-":
         return PipeSource(**options)
     path = Path(args.source)

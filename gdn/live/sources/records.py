@@ -18,7 +18,7 @@ _UNREADABLE = (InputError, ValueError, OverflowError)
 
 
 class Records:
-    """A sensor that a record leaves out is absent; one that it gives as null is missing."""
+    """A record names the sensors that it mentions, even as null. Wide ones are marked as such."""
 
     def __init__(
         self, name: str, sensors: pd.Index, options: dict[str, Any], timed: bool = False
@@ -62,10 +62,21 @@ class Records:
     def _part(self, frame: pd.DataFrame, records: list[Record]) -> Part:
         part = Part.sparse(frame, self._sensors)
         self._proven |= bool(np.any(part.named))
-        if len(frame) != len(records) or np.all(part.named):
+        if len(frame) != len(records):
             return part
-        mentions = records_table(map(_mentions, records)).to_pandas()
-        return Part(frame, part.named | mentions.reindex(columns=self._sensors).notna().to_numpy())
+        is_whole = bool(np.all(part.named))
+        mentions = records_table(map(_mentions, records[:1] if is_whole else records))
+        if not frame.columns.isin(mentions.column_names).any():  # long: its values name the sensors
+            return part
+        if is_whole:
+            return Part(frame, part.named, wide=True)
+        named = np.zeros((len(frame), len(self._sensors)), bool)
+        for name, at in zip(
+            mentions.column_names, self._sensors.get_indexer(mentions.column_names), strict=True
+        ):
+            if at >= 0:
+                named[:, at] = mentions[name].is_valid().to_numpy()
+        return Part(frame, named | part.named, wide=True)
 
 
 def load(text: bytes) -> Any:
