@@ -16,10 +16,10 @@ _BARE_LABELS = re.compile(
 _MEASURED = re.compile(r"angle|temp|sst|speed|rate|count|pressure|printer|level")
 _REMARKS = {"comment", "comments", "note", "notes", "remark", "remarks", "description", "message"}
 _TIME_NAME = re.compile(
-    r"(local|utc|unix|epoch|event|sample|log|record|source|elapsed)?"
+    r"(local|utc|lst|unix|epoch|event|sample|log|record|source|elapsed)?"
     r"(t|ts|time|date|datetime|timestamp|tstamp|epoch|zeit|zeitstempel|datum|datumzeit|uhrzeit"
-    r"|fecha|hora|fechahora|heure|horodatage|tijd|日時|時刻|时间|created(at)?|lastchanged)"
-    r"(utc|local|unix|epoch)?(s|sec|seconds|ms|millis|us|ns|min|h)?"
+    r"|fecha|hora|ora|fechahora|heure|horodatage|tijd|日時|時刻|时间|created(at)?|lastchanged)"
+    r"(utc|gmt|lst|local|unix|epoch)?(s|sec|seconds|ms|millis|us|ns|min|h)?"
 )
 
 

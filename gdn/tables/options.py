@@ -32,11 +32,14 @@ class Options:
     time_column: str | None = None
     time_format: str | None = None
     dayfirst: bool | None = None
+    year: int | None = None
     timezone: str | None = None
     layout: str | None = None
     tag_column: str | None = None
     value_column: str | None = None
     quality_column: str | None = None
+    good_quality: str | None = None
+    suffix: str | None = None
     header: int | None = None
     sep: str | None = None
     decimal: str | None = None
@@ -52,6 +55,8 @@ class Options:
             raise TypeError(f"no reading option {unknown[0]!r}; there are {', '.join(known)}")
         for name in {"step", "model_step", "hold"} & set(given):
             given[name] = parse_duration(given[name])
+        if "good_quality" in given:
+            given["good_quality"] = str(given["good_quality"]).strip("[()]")
         if "sep" in given:
             given["sep"] = _SEPARATOR_NAMES.get(given["sep"], given["sep"])
         options = cls(**given)
@@ -66,6 +71,10 @@ class Options:
             raise InputError(f"the decimal mark {self.decimal!r} must be '.' or ','")
         if self.layout not in (None, "wide", "long"):
             raise InputError(f"the layout {self.layout!r} must be 'wide' or 'long'")
+        if self.suffix not in (None, "multiplier", "unit"):
+            raise InputError(f"the suffix {self.suffix!r} must be 'multiplier' or 'unit'")
+        if self.year is not None and self.year not in range(1900, 2200):
+            raise InputError(f"the year {self.year!r} must be a number from 1900 to 2199")
         if self.header is not None and self.header < 0:
             raise InputError("the header must be a line number from 1, or 0 for none")
         try:

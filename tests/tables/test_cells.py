@@ -100,3 +100,33 @@ def test_free_text_is_strings():
 def test_labels_keep_their_values():
     assert column(["0", "-999", "1"], "ATT_FLAG")["ATT_FLAG"].tolist() == [0, -999, 1]
     assert column(["0", "0", "maybe"], "label")["label"].tolist() == ["0", "0", "maybe"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "values", "unit"),
+    [
+        ("x", ["950", "1.20 K", "2.5 Mil"], [950, 1200, 2.5e6], None),
+        ("x", ["1.2K", "950", "990"], [1200, 950, 990], None),
+        ("x", ["1.2k", "1.3k"], [1200, 1300], None),
+        ("x", ["900 K", "1.1 M"], [9e5, 1.1e6], None),
+        ("x", ["1.2K ops/s", "900 ops/s"], [1200, 900], "ops/s"),
+        ("x", ["293.1 K", "293.4", "294 K"], [293.1, 293.4, 294], "K"),
+        ("x", ["293.1 K", "294 K"], [293.1, 294], "K"),
+        ("cold head temp", ["4.2 K", "4.3 K"], [4.2, 4.3], "K"),
+        ("x", ["900 mK", "1.2 K"], [900, 1200], "mK"),
+        ("x", ["512 B", "0", "1.2 kB"], [512, 0, 1200], "B"),
+        ("x", ["1.5 T", "1.4 T"], [1.5, 1.4], "T"),
+    ],
+)
+def test_short_numbers_and_true_units(name, cells, values, unit):
+    got = column(cells, name)
+    np.testing.assert_allclose(got[name], values)
+    assert got.attrs["units"].get(name) == unit
+
+
+def test_a_lone_k_needs_the_option():
+    cells = ["1.2 K", "1.3 K"]
+    with pytest.raises(InputError, match=r"thousands or kelvin.*--suffix"):
+        column(cells)
+    assert column(cells, suffix="multiplier")["x"].tolist() == [1200, 1300]
+    assert column(cells, suffix="unit")["x"].tolist() == [1.2, 1.3]

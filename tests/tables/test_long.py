@@ -28,7 +28,7 @@ def test_each_tag_has_its_own_kind_and_unit():
     assert got.attrs["units"] == {"flow": "m3/h", "pressure": "bar", "temperature": "°C"}
 
 
-@pytest.mark.parametrize(("good", "bad"), [("Good", "Bad"), (192, 24), (0, 1), (True, False)])
+@pytest.mark.parametrize(("good", "bad"), [("Good", "Bad"), (192, 24), (True, False)])
 def test_bad_quality_is_missing(good, bad):
     long = as_long(PLANT).assign(Quality=good)
     long.loc[[5, 70], "Quality"] = bad
@@ -93,3 +93,24 @@ def test_an_irregular_sensor_and_a_lasting_state_stay_wide():
     wide = PLANT[["flow"]].assign(pump=pd.Categorical(np.repeat(["ON", "OFF", "ON"], 20)))
     wide.index += pd.to_timedelta(np.random.default_rng(0).integers(0, 3500, 60), "s")
     assert_same(read(wide.to_csv()), wide)
+
+
+def test_a_unit_that_changes_is_scaled_or_refused():
+    long = as_long(PLANT).assign(unit="W")
+    long.loc[40:59, "value"] /= 1000
+    long.loc[40:59, "unit"] = "kW"
+    assert_same(read(long.to_csv(index=False)), PLANT)
+    with pytest.raises(InputError, match="'flow' is given both in W and in hp"):
+        read(long.replace("kW", "hp").to_csv(index=False))
+
+
+def test_a_unit_column_beside_several_values():
+    rows = pd.concat(PLANT.assign(sensor=name, unit="bar") for name in "ab")
+    got = read(rows.to_csv())
+    assert got.attrs["units"] == {f"{tag}.{name}": "bar" for tag in "ab" for name in PLANT}
+    assert got.shape == (60, 6)
+
+
+def test_the_marks_of_a_wincc_log_are_no_tags():
+    text = as_long(PLANT, "VarName", "VarValue").assign(Validity=1).to_csv(index=False)
+    assert_same(read(text + "2024-10-24 00:00:00,$RT_OFF$,0,2\n181,$RT_COUNT$,,\n"), PLANT)

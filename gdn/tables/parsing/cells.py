@@ -11,10 +11,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gdn.errors import InputError
 from gdn.tables.labels import is_label, is_remark
 from gdn.tables.parsing.dates import is_clock, is_date
 from gdn.tables.parsing.numbers import parse_numbers, to_floats
+from gdn.tables.parsing.units import Units
 from gdn.tables.writing import FORMULA
 
 MAX_STATES = 32
@@ -30,10 +30,6 @@ _STATUS = re.compile(
 # Byte-order marks, zero-width spaces, and control codes that would act on a terminal.
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\ufeff\u200b\x00-\x08\x0e-\x1f\x7f-\x9f]")
 _BOOLEANS = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "faux": 0.0}
-_PREFIXES = {"": 1.0, "n": 1e-9, "µ": 1e-6, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "c": 1e-2, "h": 1e2}
-_PREFIXES |= {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
-_PREFIXES |= {prefix + "i": 1024.0**power for power, prefix in enumerate("KMGT", 1)}
-_SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "mins": 60.0, "hour": 3600.0, "hours": 3600.0}
 
 Column: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
 
@@ -61,6 +57,11 @@ def as_text(cells: pa.Array) -> pa.Array:
         return cells.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structures, bytes
         return pa.array([cell_text(value) for value in cells.to_pylist()], pa.string())
+
+
+def as_numbers(cells: pa.Array) -> np.ndarray:
+    """Cells of any type as floats, NaN where there is no number."""
+    return to_floats(cells) if is_numeric(cells) else parse_numbers(as_text(cells), ".")[0]
 
 
 def cell_text(value: Any) -> str | None:
@@ -91,11 +92,13 @@ class Cells:
         self.units: dict[str, str] = {}
         self.invalid: Counter[str] = Counter()
         self._numeric: dict[str, bool] = {}
-        self._cell_units: dict[str, str] = {}
+        self._scales = Units()
         self._spellings: dict[str, dict[str, str]] = {}
         self._free_text: set[str] = set()
 
-    def convert(self, name: str, cells: pa.Array, decimal: str) -> Column:
+    def convert(
+        self, name: str, cells: pa.Array, decimal: str, suffix: str | None = None
+    ) -> Column:
         """Floats, a categorical of state words, or strings of free text."""
         if is_numeric(cells):
             return self._finite(name, to_floats(cells), cells)
@@ -121,7 +124,8 @@ class Cells:
                     return self._words(name, text)
         if name in self._spellings and name not in self._numeric and np.isnan(values).all():
             return self._words(name, text)
-        self._to_one_unit(name, values, units)
+        units = self._scales.expand(name, values, units, suffix, name in self._numeric)
+        self.to_one_unit(name, values, units)
         return self._finite(name, values, text)
 
     def _finite(self, name: str, values: np.ndarray, cells: pa.Array) -> np.ndarray:
@@ -141,15 +145,10 @@ class Cells:
                 self.invalid[name] += count
         return values
 
-    def _to_one_unit(self, name: str, values: np.ndarray, units: dict[str, np.ndarray]) -> None:
-        """Scale 1.2 kW among watts, as dashboards write them. An unrelated unit is invalid."""
-        for unit, rows in units.items():
-            usual = self._cell_units.setdefault(name, unit)
-            self.units[name] = usual
-            factor = _unit_factor(unit, usual)
-            if np.isnan(factor) and len(rows) > max(3, len(values) / 10):
-                raise InputError(f"{name!r} is given both in {usual} and in {unit}; use one unit")
-            values[rows] *= factor
+    def to_one_unit(self, name: str, values: np.ndarray, units: dict[str, np.ndarray]) -> None:
+        """Scale `values` in place, given the rows that are in each unit."""
+        if units:
+            self.units[name] = self._scales.unify(name, values, units)
 
     def _words(self, name: str, text: pa.Array) -> Column:
         coded = text.dictionary_encode()
@@ -173,16 +172,3 @@ def _are_states(name: str, words: list[str]) -> bool:
     if len(words) > MAX_STATES or is_remark(name):
         return False
     return not any(len(word) > 60 or is_date(word) or is_clock(word) for word in words)
-
-
-def _unit_factor(unit: str, target: str) -> float:
-    if unit == target:
-        return 1.0
-    if unit in _SECONDS and target in _SECONDS:
-        return _SECONDS[unit] / _SECONDS[target]
-    for prefix, size in reversed(_PREFIXES.items()):  # MiB is Mi and B, not M and iB
-        if unit.startswith(prefix) and target.endswith(base := unit[len(prefix) :]):
-            other = target[: len(target) - len(base)]
-            if other in _PREFIXES:
-                return size / _PREFIXES[other]
-    return 1.0 if unit.casefold() == target.casefold() else np.nan

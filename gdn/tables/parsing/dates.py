@@ -21,6 +21,7 @@ ORDER_NAMES = ("day first", "month first", "year first")
 NAT = np.iinfo(np.int64).min
 SECOND = 10**6
 DAY = 86_400 * SECOND
+STAND_IN_YEAR = 2000  # for dates without one; a leap year
 
 # How month names begin in English, German, French, Spanish, Italian, Portuguese and Dutch.
 _MONTH_STARTS = (
@@ -50,7 +51,19 @@ _CLOCK = (
     r"(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)? *(?:[a-z]{3,5}|[\[(].*[\])])?$"
 )
 
-_REORDERINGS = (  # a year, or the whole date, after the clock
+_NO_HOUR = r"^\s*(\d\d?:\d\d[.,]\d+|(2[5-9]|[3-9]\d|\d{3,}):\d\d(:[\d.,]+)?)\s*$"
+_NO_YEAR = (
+    r"^\s*((?:[A-Za-z]{2,3},? )?(?:\d\d?[-/.]\d\d?\.?|[^\d\s]{3,10}[ -] ?\d\d?"
+    r"|\d\d?\.?[ -]?[^\d\s,]{3,10})),?[ T]+(\d\d?:\d[\d:.,]*(?: ?[AaPp][Mm])?)\s*$"
+)
+
+_REORDERINGS = (  # a year or the whole date after the clock, and clocks joined on tightly
+    (r"^(\d{8})[:T _-](\d\d)(\d\d)(Z|[+-]\d\d:?\d\d)?$", r"\1 \2:\3\4"),
+    (r"^(\d{8}):(\d\d)(\d\d)(\d\d)$", r"\1 \2:\3:\4"),
+    (r"^(\d{8})[T _-]?(\d\d)(\d\d)(\d\d)([.,]\d+Z?|Z|[+-]\d\d:?\d\d)$", r"\1 \2:\3:\4\5"),
+    (r"^((?:19|20)\d{6})(\d\d)(\d\d)(\d\d)(\d{3})$", r"\1 \2:\3:\4.\5"),
+    (r"^(\d{4}-\d\d-\d\d)[T _](\d\d)(\d\d)$", r"\1 \2:\3"),
+    (r"^(\d\d?\W?[A-Za-z]{3}\W?\d{2,4}):(\d\d:\d\d:.*)$", r"\1 \2"),
     (r"^(\D+ \d\d?) (\d\d?:[\d:.]+(?: [A-Z]+)?) (\d{4})$", r"\1 \3 \2"),
     (r"^(\d\d?:[\d:.]+(?: [AP]M)?),? (\d+[./-]\w+[./-]\d+)$", r"\2 \1"),
 )
@@ -61,18 +74,35 @@ class AmbiguousDates(InputError):
 
 
 def is_clock(cell: str) -> bool:
-    """Whether a cell is a time of day with no date."""
-    return re.match(_CLOCK, cell) is not None
+    """Whether a cell is a time of day, or an elapsed time, with no date."""
+    return re.match(_CLOCK, cell) is not None or lacks_hour(cell)
+
+
+def lacks_hour(cell: str) -> bool:
+    """Whether a clock such as 59:07.5 cannot begin with the hour of a day."""
+    return re.match(_NO_HOUR, cell) is not None
+
+
+def lacks_year(cell: str) -> bool:
+    """Whether a stamp has a day and a clock, but no year."""
+    return re.match(_NO_YEAR, cell) is not None
+
+
+def with_year(text: pa.Array) -> pa.Array:
+    """Stamps without a year, put into the stand-in year; other cells become null."""
+    parts = pc.replace_substring_regex(text, _NO_YEAR, rf"\1 {STAND_IN_YEAR} \2")
+    return pc.if_else(pc.equal(parts, text), None, parts)
 
 
 def is_date(cell: str) -> bool:
     """Whether a cell is a date, with or without a time of day. A bare number is not."""
     if len(cell) > 60 or cell.isdigit():
         return False
+    cell = re.sub(_NO_YEAR, rf"\1 {STAND_IN_YEAR} \2", cell)
     for pattern, usual in _REORDERINGS:
         cell = re.sub(pattern, usual, cell.strip())
     clock = re.search(r"\d\d?:\d", cell)
-    if clock and not is_clock(cell[clock.start() :].strip()):
+    if clock and not re.match(_CLOCK, cell[clock.start() :].strip()):
         return False
     return any(day != NAT for day in _readings(cell[: clock.start()] if clock else cell))
 
@@ -80,6 +110,11 @@ def is_date(cell: str) -> bool:
 def distinct_dates(text: pa.Array) -> list[str]:
     """The different date parts among stamps."""
     return _cut(text)[0].unique().to_pylist()
+
+
+def midnights(text: pa.Array, order: int) -> np.ndarray:
+    """The microseconds of each stamp's date."""
+    return _days(_cut(text)[0], order)
 
 
 def date_order(dates: Iterable[str], within_days: bool) -> int | None:
@@ -106,7 +141,7 @@ def date_order(dates: Iterable[str], within_days: bool) -> int | None:
     if not len(differ):
         return orders[0] if len(orders) == 1 else None
     example = list(read)[differ[0]].strip()
-    if re.search(r"\d\. ?\d+\.", example):  # no country writes month.day.year
+    if re.search(r"\d\. ?\d+[. ]", example):  # no country writes month.day.year
         return DAY_FIRST
     raise AmbiguousDates(
         f"cannot tell the day from the month in {example!r}; give --day-first or --month-first "
@@ -124,10 +159,9 @@ def parse_iso(text: pa.Array) -> pd.DatetimeIndex | None:
 
 def parse_stamps(text: pa.Array, order: int) -> pd.DatetimeIndex:
     """The times, in UTC if they have offsets; NaT where a cell is not a stamp in this order."""
-    dates, clocks = (part.dictionary_encode() for part in _cut(text))
-    days = np.array([_readings(date)[order] for date in dates.dictionary.to_pylist()], np.int64)
+    dates, clocks = _cut(text)
+    days, clocks = _days(dates, order), clocks.dictionary_encode()
     times, zoned = _read_clocks(clocks.dictionary)
-    days = days[dates.indices.to_numpy()]
     times, zoned = times[clocks.indices.to_numpy()], zoned[clocks.indices.to_numpy()]
     valid = (days != NAT) & np.isfinite(times)
     if zoned[valid].any() and not zoned[valid].all():
@@ -141,6 +175,12 @@ def from_microseconds(ticks: np.ndarray, zone: object = None) -> pd.DatetimeInde
     """The inverse of `time_axis.microseconds`."""
     index = pd.DatetimeIndex(np.asarray(ticks, np.int64).view("M8[us]"))
     return index if zone is None else index.tz_localize("UTC").tz_convert(zone)
+
+
+def _days(dates: pa.Array, order: int) -> np.ndarray:
+    coded = dates.dictionary_encode()
+    days = np.array([_readings(date)[order] for date in coded.dictionary.to_pylist()], np.int64)
+    return days[coded.indices.to_numpy()]
 
 
 def _cut(text: pa.Array) -> tuple[pa.Array, pa.Array]:
@@ -221,8 +261,9 @@ def _microseconds(year: str, month: str, day: str, clock: list[int]) -> int:
         return NAT
     century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
     hour, minute, second = [*clock, 0, 0, 0][:3]
+    ends = (hour, minute, second) == (24, 0, 0)
     try:
-        time = datetime(century + int(year), int(month), int(day), hour, minute, second)
+        time = datetime(century + int(year), int(month), int(day), hour - 24 * ends, minute, second)
     except (ValueError, OverflowError):
         return NAT
-    return (time - datetime(1970, 1, 1)) // timedelta(microseconds=1)
+    return (time - datetime(1970, 1, 1)) // timedelta(microseconds=1) + ends * DAY

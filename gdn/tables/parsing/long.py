@@ -1,7 +1,7 @@
 """Long tables, which have a row for each reading and a column that names its sensor."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from gdn.tables.labels import is_label, plain_name
 from gdn.tables.options import Options, check_columns
 from gdn.tables.parsing.cells import as_text, clean_text, is_numeric
 from gdn.tables.parsing.dates import DAY_FIRST, MONTH_FIRST
+from gdn.tables.parsing.status import Quality
 from gdn.tables.parsing.time_columns import TimeColumns
 from gdn.tables.time_axis import regularity
 
@@ -30,13 +31,13 @@ VALUE = re.compile(
 )
 _WEAK_VALUE = re.compile(r"state|v|measurement|avg|average|mean|data")
 QUALITY = re.compile(
-    r"(opc|data)?(quality|qualität)(code|flag)?|q|status(code)?|valid(ity)?|good|isgood"
+    r"(opc|data)?(quality|qualität)(code|flag)?|q|(opc|ua)?status(code)?|valid(ity)?|good|isgood"
 )
-UNIT = re.compile(r"(eng|engineering)?units?|uom|unitofmeasure(ment)?|einheit")
-_BAD = re.compile(
-    r"(?i)bad|invalid|fail|error|timeout|not ?conn|out of serv|no ?data|schlecht|^(false|no)$"
+UNIT = re.compile(
+    r"(eng|engineering|value)?units?(name|symbol)?|uom|units?ofmeasure(ment)?|(maß)?einheit"
+    r"|unit[éà]|unidade?|eenheid"
 )
-_OPC_GOOD, _OPC_BAD_BELOW = 192, 64
+_FLAG = re.compile(r"valid(ity)?|good|isgood")
 
 
 @dataclass
@@ -47,7 +48,7 @@ class LongColumns:
     values: list[str]
     quality: str | None = None
     unit: str | None = None
-    good_code: str | None = None  # among numeric qualities that are not OPC's
+    marks: Quality = field(default_factory=Quality)
 
     def describe(self) -> str:
         """Such as "long table: 'Value' by 'TagName'"."""
@@ -59,18 +60,30 @@ class LongColumns:
         """The sensor whose readings stand in the column `value` of the rows of `key`."""
         return key if len(self.values) == 1 else f"{key}.{value}"
 
+    def start_marks(self, sample: pa.Table, good: str | None, growing: bool) -> None:
+        """Begin to judge the quality column; `good` is the user's word on its codes."""
+        flag = _FLAG.fullmatch(plain_name(self.quality)) is not None
+        self.marks = Quality(good, growing, flag)
+        self.learn_marks(sample)
+
+    def learn_marks(self, raw: pa.Table) -> None:
+        """Take note of the quality codes in these rows."""
+        if self.quality is not None:
+            self.marks.learn(column_of(raw, self.quality).unique().to_pylist())
+
     def bad_rows(self, raw: pa.Table) -> np.ndarray:
         """Which readings the quality column rejects."""
         if self.quality is None:
             return np.zeros(raw.num_rows, bool)
-        coded = as_text(column_of(raw, self.quality)).fill_null("").dictionary_encode()
-        marks = [mark.strip() for mark in coded.dictionary.to_pylist()]
-        return np.array([self._is_bad(mark) for mark in marks], bool)[coded.indices.to_numpy()]
+        coded = column_of(raw, self.quality).dictionary_encode("encode")
+        bad = np.array(self.marks.are_bad(coded.dictionary.to_pylist()), bool)
+        return bad[coded.indices.to_numpy()]
 
-    def _is_bad(self, mark: str) -> bool:
-        if not re.fullmatch(r"\d{1,10}", mark):
-            return _BAD.search(mark) is not None
-        return mark != self.good_code if self.good_code else int(mark) < _OPC_BAD_BELOW
+
+def unit_rows(units: pa.Array) -> dict[str, np.ndarray]:
+    """The rows of each unit among one sensor's readings, the commonest unit first."""
+    rows = group_rows(pa.table({"unit": units}), ["unit"])
+    return dict(sorted(rows.items(), key=lambda item: -len(item[1])))
 
 
 def group_rows(raw: pa.Table, keys: list[str]) -> dict[str, np.ndarray]:
@@ -135,20 +148,24 @@ def find_long(
     if value is None and len(measured) == 1:
         value = measured[0]
     if value is None:
-        values = [name for name in names if name not in keys]
+        values = [name for name in names if name not in (*keys, unit)]
         if not values:
             raise InputError("has no column of readings; give --value-column")
-        return LongColumns(keys, values)
-    return with_quality(sample, LongColumns(keys, [value], quality, unit))
+        return LongColumns(keys, values, None, unit)
+    return LongColumns(keys, [value], quality, unit)
 
 
-def with_quality(sample: pa.Table, long: LongColumns) -> LongColumns:
-    """`long`, knowing which numeric quality is good: OPC's 192, or else the usual one."""
-    if long.quality is not None:
-        marks = as_text(column_of(sample, long.quality)).to_pandas().str.strip().value_counts()
-        if len(marks) and str(_OPC_GOOD) not in marks:
-            long.good_code = marks.index[0]
-    return long
+def one_sensor(names: list[str], options: Options) -> LongColumns | None:
+    """The roles in a file of one sensor's time and value, with a quality or a unit."""
+    values, qualities, units = (
+        [name for name in names if role.fullmatch(plain_name(name))]
+        for role in (VALUE, QUALITY, UNIT)
+    )
+    if not values or not 2 <= len(names) == sum(map(bool, (values, qualities, units))):
+        return None
+    if options.layout == "wide" or options.quality_column == "none":
+        return None
+    return LongColumns([], values, next(iter(qualities), None), next(iter(units), None))
 
 
 def _separating(

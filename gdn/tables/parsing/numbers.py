@@ -12,7 +12,7 @@ _GROUP_MARKS = f"['’{_SPACES}]"
 _DIGITS = rf"(?:\d|{_GROUP_MARKS}\d{{3}}|[.,]\d)+\.?"
 # A letter or a sign such as °. The class \pL says it better, but takes milliseconds to compile.
 _UNIT_START = "[A-Za-z%$\u00a1-\u03ff\u0400-\u04ff‰€\u2100-\u214f\u3000-\ud7ff]"
-_UNIT = rf"(?:{_UNIT_START}\S{{0,15}}(?: [A-Za-z]{{1,4}})?|1?/[A-Za-z]+)"
+_UNIT = rf"(?:{_UNIT_START}\S{{0,15}}(?: [A-Za-z]{{1,4}}(?:/[a-z]{{1,3}})?)?|1?/[A-Za-z]+)"
 _WRITTEN = (
     rf"^'?(?P<sign>[+\-−–(]?)[$€£]?(?P<digits>{_DIGITS})(?P<power>[eE][+-]?\d+)?(?P<after>[-)]?)"
     rf"[\s{_SPACES}]*(?P<unit>{_UNIT})?$"

@@ -42,10 +42,12 @@ class Quality:
     """The marks of one source, which together say what its 0 means.
 
     `good` is "opc-da", "opc-ua" or the good marks with commas between. A `growing` source may
-    show its scheme late; what was judged before then stays as it was.
+    show its scheme late; what was judged before then stays as it was. A `flag` is a column named
+    like "valid", whose 0 is bad.
     """
 
-    def __init__(self, good: str | None = None, growing: bool = False) -> None:
+    def __init__(self, good: str | None = None, growing: bool = False, flag: bool = False) -> None:
+        self._flag = flag
         self._growing = growing
         self._given = good.strip().lower() if good else None
         self._codes: set[int] = set()
@@ -55,10 +57,14 @@ class Quality:
     @property
     def is_settled(self) -> bool:
         """Whether further marks are unlikely to change what those so far mean."""
-        return bool(self._given or self._schemes or not self._codes)
+        return bool(self._given or self._flag or self._schemes or not self._codes)
 
     def learn(self, marks: Iterable[object]) -> None:
-        """Take note of marks without judging them."""
+        """Take note of marks before the source is judged, or judged again."""
+        self._kept.clear()
+        self._note(marks)
+
+    def _note(self, marks: Iterable[object]) -> None:
         codes = {code for code in map(_code, marks) if isinstance(code, int)} - self._codes
         self._codes |= codes
         self._schemes |= {scheme for code in codes if (scheme := _scheme(code))}
@@ -67,7 +73,7 @@ class Quality:
         """Whether each mark rejects its reading, by all marks so far."""
         if self._given:
             return [self._is_bad_as_given(mark) for mark in marks]
-        self.learn(marks)
+        self._note(marks)
         if not self._growing and any(map(self._is_bad_code, self._kept)):
             raise self._question()
         verdicts = []
@@ -88,6 +94,8 @@ class Quality:
     def _is_bad_code(self, code: int) -> bool:
         if not _is_doubtful(code):
             return _rejects(code)
+        if self._flag:
+            return code == 0
         if len(self._schemes) == 1:
             return DA in self._schemes
         if len(self._codes) == 1:  # a mark that never changes says nothing
@@ -99,7 +107,8 @@ class Quality:
     def _question(self) -> InputError:
         return InputError(
             f"cannot tell which of the quality codes {listing(list(map(str, sorted(self._codes))))}"
-            f" are good; give --good-quality with the good codes, {DA} or {UA}"
+            f" are good; give --good-quality with the good codes, {DA} or {UA}, "
+            "or --quality-column none"
         )
 
 
