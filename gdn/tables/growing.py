@@ -1,8 +1,7 @@
 """Reading a live feed a few rows at a time, by the same cell and time rules as a file.
 
 Frames keep the order of arrival, so the caller sees late and repeated rows. Malformed rows are
-skipped and counted in `attrs["skipped"]`. Long readings give one row a time, with NaN for the
-sensors that have none then. Nothing is put on a grid.
+skipped and counted. Nothing is put on a grid, and a time in a repeated hour is of its first pass.
 """
 
 import codecs
@@ -21,6 +20,7 @@ from gdn.tables.formats.text import Dialect, detect_encoding
 from gdn.tables.options import Options
 from gdn.tables.ordering import stack
 from gdn.tables.parsing.cells import Cells
+from gdn.tables.parsing.dates import DAY_FIRST, MONTH_FIRST
 from gdn.tables.parsing.layout import Layout
 
 TooEarly = NoRows
@@ -32,42 +32,32 @@ class _Feed:
         self._options = Options.checked(options)
         self._cells = Cells()
         self._layout: Layout | None = None
-        self._latest: pd.Timestamp | None = None
 
     def _work_out(self, sample: pa.Table) -> Layout:
         self._layout = Layout(sample, self._file, self._options, self._cells, strict=False)
         return self._layout
 
-    def _frame(self, layout: Layout, raw: pa.Table, skipped: int) -> pd.DataFrame:
+    def _frames(self, layout: Layout, raw: pa.Table) -> tuple[list[pd.DataFrame], int]:
+        """The readings, and how many rows were skipped."""
         layout.skipped = 0
         self._cells.invalid.clear()
         layout.learn_decimals(raw)
-        frames = layout.frames(raw) or [pd.DataFrame(index=pd.DatetimeIndex([]))]
-        frame = frames[0] if layout.is_wide else stack(frames).groupby(level=0).last()
-        if self._options.timezone and layout.time:
-            frame = frame.set_axis(self._zoned(frame.index, self._options.timezone))
-            skipped += int(frame.index.isna().sum())
-            frame = frame[frame.index.notna()]
-        frame.attrs = {
-            "units": dict(self._cells.units),
-            "invalid": dict(self._cells.invalid),
-            "skipped": skipped + layout.skipped,
-        }
-        return frame
+        frames = layout.frames(raw)
+        if not (self._options.timezone and layout.time):
+            return frames, layout.skipped
+        zoned = [_zoned(frame, self._options.timezone) for frame in frames]
+        return zoned, layout.skipped + sum(map(len, frames)) - sum(map(len, zoned))
 
-    def _zoned(self, index: pd.DatetimeIndex, zone: str) -> pd.DatetimeIndex:
-        """In a repeated hour, a time earlier than the latest belongs to the second pass."""
-        if index.tz is not None:
-            return index.tz_convert(zone)
-        first, second = (
-            index.tz_localize(zone, ambiguous=np.full(len(index), summer), nonexistent="NaT")
-            for summer in (True, False)
-        )
-        again = np.zeros(len(index), bool)
-        for at in np.flatnonzero(second > first):
-            again[at] = self._latest is not None and first[at] < self._latest
-            self._latest = second[at] if again[at] else first[at]
-        return first.where(~again, second)
+
+def _zoned(frame: pd.DataFrame, zone: str) -> pd.DataFrame:
+    """Without the rows whose time the zone skips."""
+    if frame.index.tz is not None:
+        return frame.tz_convert(zone)
+    first, second = (
+        frame.index.tz_localize(zone, ambiguous=np.full(len(frame), summer), nonexistent="NaT")
+        for summer in (True, False)
+    )
+    return frame.set_axis(first.where(first <= second, second))[first.notna()]
 
 
 class LineFormat(_Feed):
@@ -82,12 +72,12 @@ class LineFormat(_Feed):
             head = head[: head.rfind(b"\n") + 1]
             if not head.strip():
                 raise TooEarly("is empty")
-            self._encoding = codecs.lookup(detect_encoding(head, self._options)).name
-            if self._encoding.startswith(("utf-16", "utf-32")):
+            self.encoding = codecs.lookup(detect_encoding(head, self._options)).name
+            if self.encoding.startswith(("utf-16", "utf-32")):
                 raise InputError("cannot be followed in UTF-16; have it written in UTF-8")
-            self._encoding = self._encoding.removesuffix("-sig")
-            self._dialect = Dialect(head.decode(self._encoding, "surrogateescape"), self._options)
-            self.offset = len(self._dialect.start.encode(self._encoding, "surrogateescape"))
+            self.encoding = self.encoding.removesuffix("-sig")
+            self._dialect = Dialect(head.decode(self.encoding, "surrogateescape"), self._options)
+            self.offset = len(self._dialect.start.encode(self.encoding, "surrogateescape"))
             self._file.sep, self._file.units = self._dialect.sep, self._dialect.header.units
             sample = self._raw(head[self.offset :])
             self._lines = self._work_out(sample)
@@ -98,15 +88,28 @@ class LineFormat(_Feed):
         """Whether a line holds every sensor, so that a blank in it is a missing reading."""
         return self._lines.is_wide
 
-    def parse(self, lines: bytes) -> pd.DataFrame:
-        """The rows of any run of complete lines at or after `offset`."""
+    @property
+    def names(self) -> list[str]:
+        """The columns, as the header has them."""
+        return self._dialect.header.names
+
+    def settled(self) -> dict[str, Any]:
+        """The options that these lines have shown, and a few further ones might not."""
+        order = self._lines.time and self._lines.time.order
+        return {"dayfirst": order == DAY_FIRST} if order in (DAY_FIRST, MONTH_FIRST) else {}
+
+    def parse(self, lines: bytes) -> tuple[list[pd.DataFrame], int]:
+        """The readings in complete lines at or after `offset`, and how many lines were skipped.
+
+        Wide lines give one frame, and long ones a frame for each sensor.
+        """
         with naming(self._file.name):
             self._dialect.skipped = 0
-            raw = self._raw(lines)
-            return self._frame(self._lines, raw, self._dialect.skipped)
+            frames, skipped = self._frames(self._lines, self._raw(lines))
+            return frames, skipped + self._dialect.skipped
 
     def _raw(self, lines: bytes) -> pa.Table:
-        return self._dialect.parse(lines.decode(self._encoding, "replace").encode())
+        return self._dialect.parse(lines.decode(self.encoding, "replace").encode())
 
 
 class RecordFormat(_Feed):
@@ -126,4 +129,12 @@ class RecordFormat(_Feed):
                 frame.attrs = {"units": {}, "invalid": {}, "skipped": len(records)}
                 return frame
             layout = self._layout if self._layout and self._layout.time else self._work_out(raw)
-            return self._frame(layout, raw, len(records) - len(usable))
+            frames, skipped = self._frames(layout, raw)
+        frames = frames or [pd.DataFrame(index=pd.DatetimeIndex([]))]
+        frame = frames[0] if layout.is_wide else stack(frames).groupby(level=0).last()
+        frame.attrs = {
+            "units": dict(self._cells.units),
+            "invalid": dict(self._cells.invalid),
+            "skipped": skipped + len(records) - len(usable),
+        }
+        return frame

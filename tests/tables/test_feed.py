@@ -18,8 +18,8 @@ def test_line_by_line_equals_the_file(encoding):
     content = text.replace("\n", "\r\n").encode(encoding)
     form = LineFormat(content[:130])
     lines = content[form.offset :].splitlines(keepends=True)
-    assert_same(stack([form.parse(line) for line in lines]), PLANT)
-    assert form.parse(b"").empty
+    assert_same(stack([form.parse(line)[0][0] for line in lines]), PLANT)
+    assert form.parse(b"")[0][0].empty
 
 
 @pytest.mark.parametrize("head", [b"", b"time,a", b"time,a\n", b"time,a\n2024-01-01,1"])
@@ -30,27 +30,28 @@ def test_too_early(head):
 
 def test_malformed_lines_are_counted_and_late_ones_kept():
     form = LineFormat(b"time,a,b\n2024-01-02,1,2\n")
-    got = form.parse(
+    (got,), skipped = form.parse(
         b"2024-01-03,1,Calibrating\nnonsense\n2024-13-45,1,2\n2024-01-04,1,2,3\n"
         b'time,a,b\n2024-01-05,"1,2\n2024-01-01,5,6\n'
     )
     assert got.index.day.tolist() == [3, 1]
     np.testing.assert_array_equal(got, [[1, np.nan], [5, 6]])
-    assert got.attrs["skipped"] == 4
+    assert skipped == 4
 
 
-def test_long_lines_give_a_row_a_time():
+def test_long_lines_give_a_frame_a_sensor():
     content = as_long(PLANT).sort_values("time", kind="stable").to_csv(index=False).encode()
     form = LineFormat(content[:200])
-    assert_same(form.parse(content[form.offset :]), PLANT)
+    assert_same(pd.concat(form.parse(content[form.offset :])[0], axis=1), PLANT)
 
 
-def test_repeated_hour_with_a_zone():
-    want = plant(30, "2024-10-26 23:00", "10min").tz_localize("UTC").tz_convert("Europe/Berlin")
-    content = want.tz_localize(None).to_csv().encode()
-    form = LineFormat(content[:100], timezone="Europe/Berlin")
-    lines = content[form.offset :].splitlines(keepends=True)
-    assert_same(pd.concat(map(form.parse, lines)), want)
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "Europe/Dublin"])
+def test_a_repeated_hour_is_always_its_first_pass(zone):
+    rows = plant(2, "2024-10-27 00:30", "1h").tz_localize("UTC").tz_convert(zone)
+    content = rows.tz_localize(None).to_csv().encode()
+    form = LineFormat(content, timezone=zone)
+    (got,), _ = form.parse(content[form.offset :])
+    assert got.index.tolist() == [rows.index[0]] * 2
 
 
 def test_records():

@@ -2,7 +2,7 @@
 
 import io
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,12 @@ from typing import Any
 import pandas as pd
 
 from gdn.errors import InputError
-from gdn.live.sources.base import Context, Delivery, Part, Source
+from gdn.live.sources.base import Context, Delivery, Source
+from gdn.live.sources.lines import as_parts
+from gdn.live.sources.neighbours import StoreFiles, is_of_a_store
+from gdn.live.sources.progress import Counts, Progress, Reordered
 from gdn.live.sources.tail import mark
-from gdn.tables import read_blocks
+from gdn.tables import read_blocks, read_readings
 from gdn.tables.formats.header import NoRows
 from gdn.tables.formats.opening import is_table_file
 from gdn.tables.parsing.dates import AmbiguousDates
@@ -54,6 +57,7 @@ class FolderSource(Source):
 
     def open(self, context: Context) -> None:
         self._sensors = context.sensors
+        self._store = StoreFiles(context.store_path)
         self._taken = {key: v for key, v in context.positions.items() if key.startswith(KEY)}
         self.pause = context.positions.get("folder pause", 0.0)
 
@@ -105,22 +109,25 @@ class FolderSource(Source):
         for path in self._path.rglob("*"):
             name = path.relative_to(self._path)
             try:
-                if is_table_file(name) and path.is_file():
+                if is_table_file(name) and path.is_file() and not self._is_store(path):
                     stat = path.stat()
                     versions[KEY + name.as_posix()] = [stat.st_size, stat.st_mtime_ns]
             except FileNotFoundError:
                 continue
         return versions
 
+    def _is_store(self, path: Path) -> bool:
+        return path in self._store or is_of_a_store(path)
+
     def _file(self, key: str) -> Path:
         return self._path / key.removeprefix(KEY)
 
     def _first_time(self, key: str) -> int:
         try:
-            index = next(read_blocks(self._file(key), **self._options)).index
-        except InputError:
+            block = next(read_readings(self._file(key), **self._options), [])
+        except (InputError, OSError):
             return 0
-        return int(microseconds(index)[0]) if isinstance(index, pd.DatetimeIndex) else 0
+        return min(_ends(frame for frame, _ in block), default=0)
 
     def _read(self, key: str, change: _Change, quiet: float) -> Iterator[Delivery]:
         """Each block of a file that has not been taken yet, and then the note that it is done."""
@@ -129,8 +136,10 @@ class FolderSource(Source):
         try:
             with path.open("rb") as file:
                 grown = place.get("mark") is not None and mark(file, place["size"]) == place["mark"]
-                rows = place["rows"] if grown else 0
-                place = {"size": size, "mark": mark(file, size), "rows": rows}
+                if grown and "rows" in place:
+                    place = {"counts": self._counts_from_0_1(path, file, place)}
+                counts = place["counts"] if grown else {}
+                place = {"size": size, "mark": mark(file, size), "counts": counts}
                 if _is_text(path) and quiet < UNFINISHED_SECONDS:
                     source = _finished_lines(path, file, moving=quiet < QUIET_SECONDS)
             yield from self._blocks(key, source, place)
@@ -149,17 +158,50 @@ class FolderSource(Source):
     def _blocks(
         self, key: str, source: Path | io.BytesIO, place: dict[str, Any]
     ) -> Iterator[Delivery]:
-        seen, span = 0, 0.0
-        for block in read_blocks(source, **self._options):
-            if not self._sensors.isin(block.columns).any():
+        progress, span = Progress(place["counts"]), 0.0
+        if isinstance(source, io.BytesIO):
+            source.seek(0)
+        for block in read_readings(source, **self._options):
+            block = [pair for pair in block if self._sensors.isin(pair[0].columns).any()]
+            if not block:
                 raise InputError(f"{self._file(key)}: holds none of the model's sensors")
-            new, seen = block.iloc[max(0, place["rows"] - seen) :], seen + len(block)
-            if len(new):
-                if isinstance(new.index, pd.DatetimeIndex):
-                    span += (new.index[-1] - new.index[0]).total_seconds()
-                place["rows"] = seen
-                yield Delivery([Part(new)], positions={key: dict(place)})
+            try:
+                new = [(rows, wide) for frame, wide in block if len(rows := progress.new(frame))]
+            except Reordered as error:  # the monitor tells the late rows from the repeated
+                place["counts"] = {k: v for k, v in place["counts"].items() if k != error.args[0]}
+                yield from self._blocks(key, source, place)
+                return
+            if new:
+                ends = _ends(frame for frame, _ in new)
+                span += (max(ends, default=0) - min(ends, default=0)) / 1e6
+                place["counts"] = dict(progress.counts)
+                yield Delivery(as_parts(new, self._sensors), positions={key: dict(place)})
         self.pause = span or self.pause  # files that each hold an hour come an hour apart
+
+    def _counts_from_0_1(
+        self, path: Path, file: io.BufferedReader, place: dict[str, Any]
+    ) -> Counts:
+        """The readings behind a position of 0.1, which counted rows at the model's step."""
+        progress = Progress({})
+        if not place["rows"]:
+            return progress.counts
+        file.seek(0)
+        data = file.read(place["size"])
+        if _is_text(path) and not place.get("done"):
+            data = data[: data.rfind(b"\n") + 1]
+        blocks = read_blocks(_named(data, path), **self._options)
+        first, *later = (block.index for block in blocks)
+        last = first.append(later)[: place["rows"]][-1]
+        for block in read_readings(_named(data, path), **self._options):
+            for frame, _ in block:
+                progress.new(frame[frame.index <= last])
+        return progress.counts
+
+
+def _ends(frames: Iterable[pd.DataFrame]) -> list[int]:
+    """The first and last time of each."""
+    timed = (f.index for f in frames if len(f) and isinstance(f.index, pd.DatetimeIndex))
+    return [int(end) for index in timed for end in microseconds(index)[[0, -1]]]
 
 
 def _is_text(path: Path) -> bool:
@@ -173,6 +215,10 @@ def _finished_lines(path: Path, file: io.BufferedReader, moving: bool) -> Path |
         return path
     file.seek(0)
     data = file.read()
-    copy = io.BytesIO(data[: data.rfind(b"\n") + 1])
+    return _named(data[: data.rfind(b"\n") + 1], path)
+
+
+def _named(data: bytes, path: Path) -> io.BytesIO:
+    copy = io.BytesIO(data)
     copy.name = str(path)
     return copy

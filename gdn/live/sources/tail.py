@@ -12,11 +12,11 @@ from typing import Any, BinaryIO
 
 from gdn.errors import InputError
 from gdn.live.sources.base import Context, Delivery, Source, log
-from gdn.live.sources.lines import Lines
+from gdn.live.sources.lines import HEAD_BYTES, Lines
+from gdn.live.sources.neighbours import StoreFiles, is_of_a_store, is_text
 from gdn.tables.growing import TooEarly
 
 READ_BYTES = 4 * 2**20
-HEAD_BYTES = 2**20
 MARK_BYTES = 2**14
 
 
@@ -35,16 +35,18 @@ class FileSource(Source):
         self._lines: Lines | None = None
         self._offset = 0
         self._mark: int | None = None
-        self._new_head = False
+        self._saved_head: bytes | None = None
 
     def open(self, context: Context) -> None:
         self._sensors = context.sensors
-        if place := context.positions.get("file"):
-            self._lines = self._format(context.positions["file head"].encode("latin-1"))
+        self._store, positions = StoreFiles(context.store_path), context.positions
+        if place := positions.get("file"):
+            head, settled = positions["file head"].encode("latin-1"), positions.get("file options")
+            self._lines = self._format(head, settled)
             self._offset, self._mark = place
             self._find_place()
-            if self._file is not None:
-                self._recall(self._file, self._lines)
+            if settled is None and self._file is not None:
+                self._find_header(self._file, self._lines)
         elif not self._path.exists():
             raise InputError(f"{self._path}: no such file or folder")
 
@@ -55,9 +57,10 @@ class FileSource(Source):
         if not (self._advance(delivery) or self._move_on(delivery)):
             return None
         delivery.positions["file"] = [self._offset, self._mark]
-        if self._lines is not None and self._new_head:
+        if self._lines is not None and self._lines.head is not self._saved_head:
+            self._saved_head = self._lines.head
             delivery.positions["file head"] = self._lines.head.decode("latin-1")
-            self._new_head = False
+            delivery.positions["file options"] = self._lines.settled
         return delivery
 
     def close(self) -> None:
@@ -71,14 +74,19 @@ class FileSource(Source):
             self._file.close()
             self._file = None
 
-    def _format(self, head: bytes) -> Lines:
-        return Lines(head, self.name, self._sensors, self._options)
+    def _format(self, head: bytes, settled: dict[str, Any] | None = None) -> Lines:
+        return Lines(head, self.name, self._sensors, self._options, settled)
 
-    def _recall(self, file: BinaryIO, lines: Lines) -> None:
-        """Read the last lines again, which tells the format which pass of a repeated hour it is."""
-        start = max(lines.offset, self._offset - HEAD_BYTES)
-        if "timezone" in self._options and start < self._offset:
-            lines.read(_read(file, start, self._offset - start).partition(b"\n")[2], Delivery())
+    def _open(self, path: Path) -> BinaryIO:
+        if path in self._store:
+            raise InputError(f"{path}: is the store, or one of its files; name another store")
+        return path.open("rb", buffering=0)
+
+    def _find_header(self, file: BinaryIO, lines: Lines) -> None:
+        """Go through the headers before the place, as a store of 0.1 knows only the first."""
+        at = 0
+        while data := _read(file, at, min(READ_BYTES, self._offset - at)):
+            at += lines.read(data[: data.rfind(b"\n") + 1], None) or len(data)
 
     def _advance(self, delivery: Delivery) -> bool:
         """Take the next complete lines of the open file."""
@@ -90,14 +98,16 @@ class FileSource(Source):
             return False
         if mark(self._file, self._offset) != self._mark:  # replaced while it was being read
             return False
-        if lines:
-            self._lines.read(lines, delivery)
-        else:
-            delivery.skip(1, f"a line is longer than {READ_BYTES:,} bytes")
+        taken = self._lines.read(lines, delivery)
+        if not taken and len(data) < READ_BYTES:
+            return False
+        if not taken:
+            delivery.skip(1, f"no line of data ends within {READ_BYTES:,} bytes")
+            taken = len(lines or data)
         before = _read(self._file, max(0, self._offset - MARK_BYTES), min(self._offset, MARK_BYTES))
         delivery.drained = len(data) < READ_BYTES and self._is_current()
-        self._offset += len(lines or data)
-        self._mark = zlib.crc32((before + (lines or data)[-MARK_BYTES:])[-MARK_BYTES:])
+        self._offset += taken
+        self._mark = zlib.crc32((before + data[max(0, taken - MARK_BYTES) : taken])[-MARK_BYTES:])
         return True
 
     def _is_current(self) -> bool:
@@ -113,7 +123,7 @@ class FileSource(Source):
         if self._is_current():
             return False
         try:
-            file = self._successor().open("rb", buffering=0)
+            file = self._open(self._successor())
         except FileNotFoundError:
             return False
         try:
@@ -130,25 +140,31 @@ class FileSource(Source):
 
     def _start(self, file: BinaryIO, delivery: Delivery) -> None:
         head = _read(file, 0, HEAD_BYTES)
-        offset = self._lines.offset_in(head) if self._lines else None
-        if offset is None:
-            self._lines, self._new_head = self._format(head), True
-            offset = self._lines.offset
+        rest = _read(self._file, self._offset, HEAD_BYTES) if self._file else b""
+        waiting, _, broken = rest.rpartition(b"\n")  # a header whose data has not come
+        lines = self._lines
+        offset = lines.offset_in(head) if lines else None
+        waiting = waiting + b"\n" if waiting and offset == 0 else b""
+        if lines is None or offset is None:
+            lines = self._format(head)
+            offset = lines.offset
         # The place must lie past a line of data, or any file with this header would match it.
-        end = head.find(b"\n", offset) + 1
-        if not end or self._lines is None:
-            raise TooEarly("has no complete line of data yet")
-        if self._file is not None and _read(self._file, self._offset, 2).strip():
+        end, taken = offset, 0
+        while taken <= len(waiting):
+            if not (end := head.find(b"\n", end) + 1):
+                raise TooEarly("has no complete line of data yet")
+            taken = lines.read(waiting + head[offset:end], delivery)
+        if broken.strip():
             delivery.skip(1, "the file was rotated in the middle of a line")
-        self._lines.read(head[offset:end], delivery)
-        self._offset, self._mark = end, mark(file, end)
+        self._lines, self._offset = lines, offset + taken - len(waiting)
+        self._mark = mark(file, self._offset)
 
     def _find_place(self) -> None:
         """Open the file that holds the place, under its own name or a rotated one."""
         self._let_go()
         for path in [self._path, *self._rotated()]:
             try:
-                file = path.open("rb", buffering=0)
+                file = self._open(path)
             except FileNotFoundError:
                 continue
             if mark(file, self._offset) == self._mark:
@@ -162,7 +178,8 @@ class FileSource(Source):
         name, stem, suffix = map(re.escape, (self._path.name, self._path.stem, self._path.suffix))
         pattern = re.compile(rf"{name}[-_.].+|{stem}[-_.].+{suffix}")
         found = (path for path in self._path.parent.glob("*") if pattern.fullmatch(path.name))
-        return sorted(filter(Path.is_file, found), key=lambda path: path.stat().st_mtime_ns)
+        files = (p for p in found if p.is_file() and p not in self._store and not is_of_a_store(p))
+        return sorted(filter(is_text, files), key=lambda path: path.stat().st_mtime_ns)
 
     def _successor(self) -> Path:
         """The file after the open one, as it may have been rotated several times since."""
