@@ -1,7 +1,9 @@
 """The store's format, and opening its file."""
 
 import json
+import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -15,6 +17,7 @@ from gdn.live.store import format_1
 FORMAT_VERSION = 2
 APPLICATION_ID = 0x67646E31  # "gdn1"
 BUSY_SECONDS = 30
+TRIES, RETRY_SECONDS = 50, 0.02  # for one who may only read, while a writer comes or goes
 
 STATUSES = ("normal", "alarm", "drift", "off", "no_data")
 # A label is microseconds since 1970 (UTC if the feed has a zone), or a row number.
@@ -88,11 +91,11 @@ def explaining(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}{advice}") from error
 
 
-def connect(path: Path, *, create: bool = False) -> sqlite3.Connection:
+def connect(path: Path, *, create: bool = False, mode: str = "rw") -> sqlite3.Connection:
     """A connection to a store. Another program's database is refused untouched."""
     if not create and not path.is_file():
         raise InputError(f"{path}: there is no such store; `gdn watch` makes one")
-    address = f"{path.resolve().as_uri()}?mode={'rwc' if create else 'rw'}"
+    address = f"{path.resolve().as_uri()}?mode={'rwc' if create else mode}"
     db = sqlite3.connect(
         address, BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False
     )
@@ -121,11 +124,56 @@ def connect(path: Path, *, create: bool = False) -> sqlite3.Connection:
 @contextmanager
 def transaction(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
     """A connection of its own, which sees one moment of the store."""
-    with explaining(path), closing(connect(path)) as db, db:
+    with explaining(path), _opened(path, write) as db, db:
         if format_of(db) == 1:
             format_1.disguise(db)
         db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         yield db
+
+
+@contextmanager
+def _opened(path: Path, write: bool) -> Iterator[sqlite3.Connection]:
+    """A connection that needs no more rights than this user has."""
+    file = path.resolve()
+    if not file.is_file() or (os.access(file, os.W_OK) and os.access(file.parent, os.W_OK)):
+        db, before = connect(path), None
+    elif write:
+        raise InputError(f"{path}: cannot be changed without the right to write it and its folder")
+    else:
+        db, before = _read_only(path)
+    try:
+        with closing(db):
+            yield db
+    finally:
+        if before is not None and _version(file) != before:
+            raise InputError(f"{path}: was changed while it was being read; try again")
+
+
+def _read_only(path: Path) -> tuple[sqlite3.Connection, tuple[int, ...] | None]:
+    """A connection that makes no files, and the version of the file if nothing keeps it so.
+
+    SQLite reads through the -wal and -shm files, which the last writer removes as it leaves.
+    The file is then whole and is read without locks, so the caller checks that it stayed as it was.
+    """
+    file, left = path.resolve(), TRIES
+    while True:
+        left -= 1
+        before = _version(file)
+        try:
+            if Path(f"{file}-wal").exists():
+                return connect(path, mode="ro"), None
+            # A second change within one tick of the clock would not show.
+            if abs(time.time() - before[0] / 1e9) > RETRY_SECONDS or left <= 0:
+                return connect(path, mode="ro&immutable=1"), before
+        except sqlite3.DatabaseError:
+            if left <= 0:
+                raise
+        time.sleep(RETRY_SECONDS)
+
+
+def _version(file: Path) -> tuple[int, ...]:
+    found = file.stat()
+    return found.st_mtime_ns, found.st_size, found.st_ino
 
 
 def format_of(db: sqlite3.Connection) -> int:
