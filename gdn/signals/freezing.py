@@ -100,7 +100,12 @@ def _stillness(column: np.ndarray, decimals: int) -> tuple[list[float], np.ndarr
         if repeats.mean() < 0.001:
             break
         after[places] = max(after[places], _patience(repeats, FROZEN_ROWS), 3 * _longest(repeats))
-    return limits, after, max(_patience(at_zero, 0), 3 * _longest(at_zero))
+    rare_events = np.mean(column == 0) > 0.75  # such as rain, whose pauses vary widely
+    return (
+        limits,
+        after,
+        max(_patience(at_zero, 0), 3 * _longest(at_zero)) * (10 if rare_events else 1),
+    )
 
 
 def _patience(flags: np.ndarray, least: int) -> int:
