@@ -76,7 +76,7 @@ def test_bare_values_go_onto_the_grid_and_the_last_row_ends_by_the_clock(tmp_pat
         for at, (name, value) in enumerate(row.items())
         if (time, name) != (frame.index[-1], "flow")
     ]
-    with running(Arrivals(messages), tmp_path / "monitor.db") as store:
+    with running(Arrivals(messages), tmp_path / "monitor.db", wait=pd.Timedelta("1s")) as store:
         wait_for(lambda: store.status().rows == 10)
     frame.iloc[-1, 0] = np.nan
     got = Store(tmp_path / "monitor.db").readings()

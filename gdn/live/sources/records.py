@@ -1,20 +1,34 @@
 """JSON records to readings, where no record can spoil another."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from gdn.errors import InputError
 from gdn.live.sources.base import Delivery, Part
 from gdn.tables.formats.documents import records_table
 from gdn.tables.growing import RecordFormat
+from gdn.tables.parsing.layout import Layout
 
 Record = dict[str, Any]
 # Besides the reader's own refusals: numbers and text that Arrow cannot hold.
 _UNREADABLE = (InputError, ValueError, OverflowError)
+
+
+class _Format(RecordFormat):
+    """Keeps each sensor's own readings, since their join does not tell a blank from a gap."""
+
+    is_wide = True
+    pieces: Sequence[pd.DataFrame] = ()
+
+    def _frames(self, layout: Layout, raw: pa.Table) -> tuple[list[pd.DataFrame], int]:
+        frames, skipped = super()._frames(layout, raw)
+        self.pieces, self.is_wide = frames, layout.is_wide
+        return frames, skipped
 
 
 class Records:
@@ -26,7 +40,7 @@ class Records:
         self._sensors = sensors
         self._timed = timed  # once some records have times, all must
         self._name, self._options = name, options
-        self._format = RecordFormat(name, **options)
+        self._format = _Format(name, **options)
         self._proven = False
 
     def read_lines(self, lines: Iterable[bytes], delivery: Delivery) -> None:
@@ -41,7 +55,7 @@ class Records:
         if not records:
             return
         if not self._proven:  # a stray first record must not settle the format
-            self._format = RecordFormat(self._name, **self._options)
+            self._format = _Format(self._name, **self._options)
         try:
             frame = self._format.parse(records)
         except _UNREADABLE as error:
@@ -60,23 +74,17 @@ class Records:
             self.read(records[len(records) // 2 :], delivery)
 
     def _part(self, frame: pd.DataFrame, records: list[Record]) -> Part:
-        part = Part.sparse(frame, self._sensors)
-        self._proven |= bool(np.any(part.named))
-        if len(frame) != len(records):
-            return part
-        is_whole = bool(np.all(part.named))
-        mentions = records_table(map(_mentions, records[:1] if is_whole else records))
-        if not frame.columns.isin(mentions.column_names).any():  # long: its values name the sensors
-            return part
-        if is_whole:
-            return Part(frame, part.named, wide=True)
-        named = np.zeros((len(frame), len(self._sensors)), bool)
-        for name, at in zip(
-            mentions.column_names, self._sensors.get_indexer(mentions.column_names), strict=True
-        ):
-            if at >= 0:
-                named[:, at] = mentions[name].is_valid().to_numpy()
-        return Part(frame, named | part.named, wide=True)
+        named = frame.reindex(columns=self._sensors).notna().to_numpy(copy=True)
+        self._proven |= bool(named.any())
+        if not self._format.is_wide:
+            for piece in self._format.pieces:
+                rows = frame.index.get_indexer(piece.index)
+                named[np.ix_(rows, self._sensors.isin(piece.columns))] = True
+        elif not named.all():
+            mentions = records_table(map(_mentions, records)).to_pandas()
+            if len(mentions) == len(frame):
+                named |= mentions.reindex(columns=self._sensors).notna().to_numpy()
+        return Part(frame, named, self._format.is_wide)
 
 
 def load(text: bytes) -> Any:
