@@ -161,3 +161,9 @@ def test_a_format_may_cover_a_date_and_its_clock():
     with pytest.raises(InputError, match=r"order of the date.*--time-format"):
         read(text)
     assert_same(read(text, time_format="%d%m%y %H%M"), PLANT)
+
+
+def test_a_new_header_that_the_sample_misses():
+    rows = plant(60_000, step="1min")
+    parts = rows.reset_index()[:40_001], rows.reset_index().iloc[40_001:, ::-1]
+    assert_same(read("".join(part.to_csv(index=False) for part in parts)), rows)

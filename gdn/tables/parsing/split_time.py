@@ -156,6 +156,7 @@ def _unnamed(sample: pa.Table, shown: pa.Table) -> SplitTime | None:
         years = as_numbers(column_of(shown, name))
         if not np.mean((years >= 1900) & (years <= 2100) & (years % 1 == 0)) > 0.9:
             continue
+        shown = shown.filter(np.isfinite(years))
         for run in _RUNS:
             found: dict[str, str] = {}
             done = False

@@ -1,6 +1,5 @@
 """Rows that are no readings: repeated headers, a logger's own marks, and rows with no time."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +13,8 @@ from gdn.tables.parsing.cells import as_text, clean_text
 from gdn.tables.parsing.numbers import text_parts
 from gdn.tables.parsing.time_columns import TimeColumns
 
+_LIKE_A_TIME = r"^\s*\d|\d:\d\d"
+
 
 class Headers:
     """Takes repeated headers out of a file's blocks, and follows those in another order."""
@@ -22,6 +23,7 @@ class Headers:
         self._names = [name for name in sample.column_names if name not in file.folder_keys]
         self._first_row = sample[:1]
         self._order = self._names
+        self.reordered = False
         self.watched = self._names[0]  # best a column that begins with digits
 
     def restart(self) -> None:
@@ -39,6 +41,7 @@ class Headers:
             if sorted(order) == sorted(self._names):
                 parts.append(self._in_order(raw[start:at]))
                 self._order, start = order, at + 1
+                self.reordered |= order != self._names
         parts.append(self._in_order(raw[start:]))
         return pa.concat_tables(parts)
 
@@ -72,17 +75,14 @@ def count_untimed(rows: pa.Table, time: TimeColumns, file: RawFile, strict: bool
 
     With `strict`, a mistyped time is an error.
     """
+    rows = rows.filter(_filled(rows, file) > len(time.names) * strict)
     rows = rows.drop_columns([key for key in file.folder_keys if key in rows.column_names])
-    filled = np.sum([column.is_valid().to_numpy() for column in rows.columns], axis=0)
-    rows = rows.filter(filled > len(time.names) * strict)
+    stamps = time.written(rows)
+    if strict and pc.match_substring_regex(stamps, _LIKE_A_TIME).true_count:
+        _refuse_mistyped(file, time, stamps)
+        return 0
     count = 0
-    for at, stamp in enumerate(time.written(rows).to_pylist()):
-        if strict and re.match(r"\s*\d|.*\d:\d\d", stamp[:80]):
-            remedy = "--year if it is a leap day" if time.lacks_year else "--time-format"
-            raise InputError(
-                f"{_place(file, time, stamp)}cannot read the time {stamp.strip()[:40]!r} like the "
-                f"others in {time.describe()}; correct it, or give {remedy}"
-            )
+    for at, stamp in enumerate(stamps.to_pylist()):
         if clean_text(stamp) not in (" ".join(time.names), *rows.column_names):
             count += 1
             continue
@@ -96,16 +96,35 @@ def count_untimed(rows: pa.Table, time: TimeColumns, file: RawFile, strict: bool
     return count
 
 
-def _place(file: RawFile, time: TimeColumns, stamp: str) -> str:
-    """Such as "line 78: ", or the row where the file is no plain text."""
-    before = 0
+def _filled(rows: pa.Table, file: RawFile) -> np.ndarray:
+    own = (rows[name] for name in rows.column_names if name not in file.folder_keys)
+    return np.sum([column.is_valid().to_numpy() for column in own], axis=0)
+
+
+def _refuse_mistyped(file: RawFile, time: TimeColumns, stamps: pa.Array) -> None:
+    """Name the file's first mistyped time, unless a sample had only skipped a new header."""
+    stamp = stamps.filter(pc.match_substring_regex(stamps, _LIKE_A_TIME))[0].as_py()
+    headers, place, before = None, "", 0
     for block in file.blocks():
-        if (at := pc.index(time.written(block), stamp).as_py()) >= 0:
-            cells = [cell for cell in block[at : at + 1].to_pylist()[0].values() if cell]
+        headers = headers or Headers(block, file)
+        rows = without_marks(headers.followed(block))
+        written = time.written(rows)
+        bad = time.parse(rows).isna() & (_filled(rows, file) > len(time.names))
+        bad &= pc.match_substring_regex(written, _LIKE_A_TIME).to_numpy(False)
+        if bad.any():
+            at = int(bad.argmax())
+            cells = [cell for cell in rows[at : at + 1].to_pylist()[0].values() if cell]
             line = _line_with(Path(file.name), cells, before + at) if file.sep else None
-            return f"line {line}: " if line else f"row {before + at + 1} of the data: "
-        before += block.num_rows
-    return ""
+            place = f"line {line}: " if line else f"row {before + at + 1} of the data: "
+            stamp = written[at].as_py()
+            break
+        before += rows.num_rows
+    if place or not (headers and headers.reordered):
+        remedy = "--year if it is a leap day" if time.lacks_year else "--time-format"
+        raise InputError(
+            f"{place}cannot read the time {stamp.strip()[:40]!r} like the others in "
+            f"{time.describe()}; correct it, or give {remedy}"
+        )
 
 
 def _line_with(path: Path, cells: list[object], skipped: int) -> int | None:
