@@ -63,6 +63,8 @@ def test_layout_reads_the_same_by_the_way_of_large_files(layout, monkeypatch):
         ("cp1252", ["T °C", "flow m³/h", "µS"]),
         ("cp1252", ["Presión", "Año", "Wärme"]),
         ("cp932", ["流量", "圧力", "温度"]),
+        ("cp1251", ["Расход", "Давление", "Т"]),
+        ("gb18030", ["进水流量", "出口压力", "电机温度"]),
         ("utf-8", ["Fië Mégä-Moçfâvî", "ä", "−"]),
         ("utf-8-sig", ["Давление", "b", "c"]),
         ("utf-16", ["流量", "Kühlung", "c"]),
@@ -75,7 +77,7 @@ def test_encodings(encoding, names):
 
 def test_encoding_option():
     want = PLANT.set_axis(["Расход", "Давление", "Т"], axis=1)
-    assert_same(read(want.to_csv().encode("cp1251"), encoding="cp1251"), want)
+    assert_same(read(want.to_csv().encode("koi8-r"), encoding="koi8-r"), want)
 
 
 @pytest.mark.parametrize("row", [",m3/h,bar,%", "[-],[m3/h],[bar],[%]"])

@@ -1,148 +1,36 @@
-"""Parquet, workbooks and JSON as raw tables."""
+"""JSON documents and records as raw tables."""
 
 import json
-import re
-import zipfile
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
-from python_calamine import CalamineWorkbook
 
 from gdn.errors import InputError
-from gdn.phrases import listing
 from gdn.tables.formats import raw
-from gdn.tables.formats.header import HEAD_ROWS, SAVED_INDEX, NoRows, find_header, unique_names
-from gdn.tables.options import MAX_SHEET_CELLS, Options, check_columns
-from gdn.tables.parsing.cells import cell_text, clean_text, raw_column
-
-
-class ParquetFile(raw.RawFile):
-    """A Parquet file, read a batch at a time however large its row groups are."""
-
-    can_stream = True
-
-    def __init__(self, name: str, path: Path) -> None:
-        super().__init__(name)
-        self._path = path
-        with self._open() as file:
-            self._names = table_names(file.schema_arrow.names)
-            self._rows = file.metadata.num_rows
-            self._groups = file.num_row_groups
-        self._row_bytes = 8 * max(1, len(self._names))
-        self.size = self._rows * self._row_bytes
-
-    def _open(self) -> pq.ParquetFile:
-        try:
-            return pq.ParquetFile(self._path, buffer_size=2**16, pre_buffer=False)
-        except (OSError, ValueError) as error:
-            raise InputError(f"is a damaged Parquet file: {raw.first_line(error)}") from None
-
-    def _batches(self, size: int, groups: list[int] | None = None) -> Iterator[pa.Table]:
-        with self._open() as file:
-            try:
-                for batch in file.iter_batches(max(16, size // self._row_bytes), groups):
-                    batch.validate(full=True)
-                    yield pa.table(batch.columns, names=self._names)
-            except (OSError, ValueError) as error:
-                raise InputError(f"is a damaged Parquet file: {raw.first_line(error)}") from None
-
-    def _sample(self) -> pa.Table:
-        if self.size <= raw.SAMPLE_BYTES:
-            pieces = list(self._batches(raw.SAMPLE_BYTES))
-        else:
-            groups = np.unique(np.linspace(0, self._groups - 1, 8).astype(int)).tolist()
-            size = raw.SAMPLE_BYTES // len(groups)
-            pieces = [p for group in groups for p in islice(self._batches(size, [group]), 1)]
-        if not pieces:
-            raise NoRows("has no rows")
-        return pa.concat_tables(pieces)
-
-    def _blocks(self) -> Iterator[pa.Table]:
-        rows = 0
-        for block in self._batches(raw.BLOCK_BYTES):
-            rows += block.num_rows
-            self.done = rows / max(1, self._rows)
-            yield block
-
-
-def table_names(names: list[str]) -> list[str]:
-    """The names of an Arrow table's columns, where pandas may have stored its index."""
-    saved = (re.sub(r"^__index_level_(\d+)__$", SAVED_INDEX + r"\1", name) for name in names)
-    return unique_names(list(map(clean_text, saved)))
-
-
-def read_workbook(name: str, path: Path, options: Options) -> raw.RawFile:
-    """The chosen sheet of an Excel or OpenDocument workbook, or the one with the most cells."""
-    _check_extent(path)
-    try:
-        with (
-            path.open("rb") as file,
-            CalamineWorkbook.from_filelike(file) as book,
-        ):
-            titles = _chosen_sheets(book.sheet_names, options.sheet)
-            sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in titles)
-            sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
-            others = [title for title in book.sheet_names if title != sheet.name]
-            rows = sheet.to_python(skip_empty_area=False)
-    except (InputError, KeyboardInterrupt, MemoryError):
-        raise
-    except BaseException as error:  # a panic in calamine is no Exception
-        raise InputError(f"is a damaged or locked workbook: {raw.first_line(error)}") from None
-    head = [[cell_text(cell) or "" for cell in row] for row in rows[:HEAD_ROWS]]
-    header = find_header(head, options.header)
-    columns = zip(*rows[header.rows :], strict=True)
-    cells = [raw_column([None if cell == "" else cell for cell in column]) for column in columns]
-    book_file = raw.RawFile(name, pa.table(cells, names=header.names))
-    book_file.units = header.units
-    if others:
-        book_file.notes.append(f"sheet {sheet.name!r} (--sheet picks {listing(others)})")
-    book_file.notes += header.notes
-    return book_file
-
-
-def _chosen_sheets(titles: list[str], wanted: str | int | None) -> list[str]:
-    if wanted is None:
-        return titles
-    numbered = {str(number): title for number, title in enumerate(titles, 1)}
-    if title := (numbered | {title.casefold(): title for title in titles}).get(
-        str(wanted).casefold()
-    ):
-        return [title]
-    raise InputError(f"has no sheet {wanted!r}; it has {listing(titles, 8)}")
-
-
-def _check_extent(path: Path) -> None:
-    """Refuse a sheet with a stray cell far away: calamine would allocate all cells between."""
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
-        for member in archive.namelist():
-            with archive.open(member) as part:
-                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', part.read(4096))
-            if corner:
-                columns = sum((c - 64) * 26**at for at, c in enumerate(reversed(corner[1])))
-                if columns * int(corner[2]) > MAX_SHEET_CELLS:
-                    raise InputError(
-                        f"has a sheet that reaches cell {(corner[1] + corner[2]).decode()}, over "
-                        f"the limit of {MAX_SHEET_CELLS:,} cells; delete stray cells or save as CSV"
-                    )
+from gdn.tables.formats.names import table_names
+from gdn.tables.formats.series import is_prometheus, read_prometheus
+from gdn.tables.options import check_columns
+from gdn.tables.parsing.cells import cell_text, raw_column
 
 
 def read_json(name: str, path: Path) -> raw.RawFile:
-    """JSON lines, or one JSON list of records."""
+    """JSON lines, one JSON list of records, or a reply of Prometheus."""
     unfinished: list[str] = []
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         first = file.readline().strip()
-        if first.startswith("{") and first.endswith("}") and _listed(_loads(first, 1)) is None:
+        whole = first.startswith("{") and first.endswith("}")
+        document = _loads(first, 1) if whole else None
+        if whole and _listed(document) is None and not is_prometheus(document):
             file.seek(0)
             records: Iterable[Any] | None = _json_lines(file, unfinished)
         else:
-            records = _listed(_loads(first + "\n" + file.read(), 1))
+            if (rest := file.read()).strip() or not whole:
+                document = _loads(first + "\n" + rest, 1)
+            if is_prometheus(document):
+                return read_prometheus(name, document)
+            records = _listed(document)
         if records is None:
             raise InputError("is JSON, but neither a list of records nor one record a line")
         json_file = raw.RawFile(name, records_table(records))

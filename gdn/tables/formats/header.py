@@ -2,24 +2,28 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
 from gdn.errors import InputError
+from gdn.tables.formats.names import NAMELESS as NAMELESS
+from gdn.tables.formats.names import SAVED_INDEX as SAVED_INDEX
+from gdn.tables.formats.names import UNNAMED, repeated, stacked, told_apart, unique_names
 from gdn.tables.labels import is_time_name
 from gdn.tables.options import check_columns
 from gdn.tables.parsing.cells import clean_text, is_status
 from gdn.tables.parsing.dates import is_clock, is_date
 
-HEAD_ROWS = 300  # the names must lie within these
+HEAD_ROWS = 300  # looked at first
+MAX_HEAD_ROWS = 20_000  # the names must lie within these
+_HEADER_ROWS = 20  # of names, units and the like, just above the data
 _LOOKED_AT = 60  # columns
-UNNAMED = "column_"
-SAVED_INDEX = "Unnamed: "  # as pandas calls it
-NAMELESS = (UNNAMED, SAVED_INDEX)
 EMPTY, NUMBER, TIME, WORD = "empty", "number", "time", "word"
 
 _NUMBER = re.compile(r"'?[+\-−(]?[$€£]?[.,]?\d[\d.,'’ \u00a0\u202f]*([eE][+-]?\d+)?[-)]?")
 _MEASURE = re.compile(_NUMBER.pattern + r"(?<![-)])[^\W\d_]?[°%‰]?[^\s\d_:-]{0,8}\d?(/\w+)?")
+_TIME_WORD = re.compile(r"(?i)time|dat[eu]|stamp|when|zeit|fecha|^ts?$")
 _UNIT = re.compile(
     r"[\[(].*[\])]|[°%‰].*|\w{1,4}[²³]?/\w{1,4}[²³]?|deg ?[cfk]?|yyyy.*|dd[./].*|hh:mm.*"
     r"|[kmµugh]?(pa|bar[ag]?|wh?|v|a|hz|g|m[23²³]?|s|l)|psi[ag]?|rpm|gpm|ppm|ppb|ntu|ph"
@@ -40,6 +44,7 @@ class Header:
     units: dict[str, str]
     rows: int
     notes: list[str]
+    names_row: int | None = None
 
 
 @lru_cache(maxsize=4096)
@@ -57,6 +62,22 @@ def cell_kind(cell: str) -> str:
     return NUMBER if _MEASURE.fullmatch(cell) or cell.lower() in ("true", "false") else WORD
 
 
+def head_length(count: int, rows: Callable[[int, int], list[list[str]]], line: int | None) -> int:
+    """How many of `count` rows it takes to get past a preamble; `rows` gives a run of them."""
+
+    def readings(stop: int) -> tuple[bool, int]:
+        kinds = [_kinds(row) for row in rows(max(0, stop - 9), stop)]
+        found = sorted((TIME in row, row.count(NUMBER) + row.count(TIME)) for row in kinds)
+        return found[len(found) // 2] if found else (False, 0)
+
+    length, count = HEAD_ROWS + (line or 0), min(count, MAX_HEAD_ROWS)
+    if not line and length < count:
+        timed, numbers = readings(count)
+        while length < count and readings(length - 40) < (timed, 0.7 * numbers):
+            length *= 2
+    return length
+
+
 def find_header(rows: list[list[str]], line: int | None) -> Header:
     """The header of a table that begins with `rows`; `line` counts from 1, and 0 means none."""
     filled = [at for at, row in enumerate(rows) if any(cell.strip() for cell in row)]
@@ -64,39 +85,119 @@ def find_header(rows: list[list[str]], line: int | None) -> Header:
         raise NoRows("is empty")
     check_columns(max(_width(rows[at]) for at in filled))
     start = _data_start(rows, [at for at in filled if at >= (line or 0)], line is not None)
+    notes = []
+    while line is None and (later := _later_table(rows, filled, start)):
+        notes = [f"the table above line {later[0] + 1} left out"]
+        filled, start = later, _data_start(rows, later, False)
     above = [at for at in filled if at < start]
     if start >= len(rows) or (line or 0) > len(rows):
         raise NoRows("has a header but no rows")
     data = [rows[at] for at in filled if at >= start]
     width = Counter(map(_width, data)).most_common(1)[0][0]
-    if line == 0 or (line is None and not above):
+    near = _last_section(rows, above, width)
+    best = line - 1 if line else max(near, key=lambda at: _rank(rows[at], width), default=None)
+    if best is None or line == 0 or (line is None and _is_title(rows[best], data[0], width)):
         names = [f"{UNNAMED}{at + 1}" for at in range(max(map(len, data)))]
-        return Header(names, {}, start, ["no header, so the columns are numbered"])
-    best = line - 1 if line else max(above, key=lambda at: _rank(rows[at], width))
-    names = [clean_text(cell) for cell in rows[best]] or [""]
-    names[0] = names[0].removeprefix("# ")
-    if best - 1 in above and _repeated(names):
-        names = _grouped(rows[best - 1], names)
-    if len(names) == width - 1 and [row[0] for row in data[:3]] == ["1", "2", "3"]:
-        names.insert(0, "")  # R leaves its row numbers without a name
-    names = unique_names(names + [""] * _unnamed_columns(len(names), data))
+        return Header(names, {}, start, ["no header, so the columns are numbered", *notes])
+    notes[:0] = [f"names on line {best + 1}"] * bool(best)
+    names = stacked(_levels(rows, above, best, width), best)
+    if len(names) == width - 1 and _has_row_names(names, data):
+        names.insert(0, "")
+        notes.append("the first column has no name")
+    if twice := repeated(names):
+        notes.append(f"columns named {twice[0]!r} told apart by their place")
+    names = unique_names(
+        told_apart(names) + [""] * _unnamed_columns(len(names), data),
+        ", or give --header 0 to number all columns",
+    )
     units: dict[str, str] = {}
-    for at in above:
+    for at in above[-_HEADER_ROWS:]:
         if at != best and _unit_share(rows[at]) >= 0.5:
             shown = (re.sub(r"^[\[(](.*)[\])]$", r"\1", clean_text(cell)) for cell in rows[at])
             units = {n: unit for n, unit in zip(names, shown, strict=False) if unit.strip("-")}
-    return Header(names, units, start, [f"names on line {best + 1}"] if best else [])
+    return Header(names, units, start, notes, best)
 
 
-def unique_names(names: list[str]) -> list[str]:
-    """`names` with blanks filled in. Only a time may be named twice, as beside each sensor."""
-    check_columns(len(names))
-    if twice := _repeated(names):
-        raise InputError(f"has two columns named {twice!r}; give each its own name")
-    return [
-        f"{UNNAMED}{at + 1}" if not name or (is_time_name(name) and name in names[:at]) else name
-        for at, name in enumerate(names)
+def _later_table(rows: list[list[str]], filled: list[int], start: int) -> list[int]:
+    """The rows from a later header on, if the table at `start` is a smaller one of other things."""
+    data = [at for at in filled if at >= start]
+    if not data:
+        return []
+    width = Counter(_width(rows[at]) for at in data[-40:]).most_common(1)[0][0]
+    for place, at in enumerate(data[: len(data) - 2]):
+        row = rows[at]
+        if not place or (_width(rows[data[place - 1]]) == width and data[place - 1] == at - 1):
+            continue
+        if _named(row) < max(2, width - 1) or {NUMBER, TIME} & set(_kinds(row)):
+            continue
+        rest = data[place + 1 :]
+        if not any(NUMBER in _kinds(rows[after]) for after in rest[:5]):
+            continue
+        earlier = {cell.strip() for before in filled if before < start for cell in rows[before]}
+        if any(cell.strip() in earlier for cell in row if cell.strip() and not is_time_name(cell)):
+            break  # the same logger, with other columns
+        if all(TIME in _kinds(rows[one]) for one in data[: min(place, 3)]):
+            if 10 * place <= len(rest) and place <= 3:  # such as the start and end of a run
+                return data[place:]
+            break
+        if place < len(rest) or any(TIME in _kinds(rows[after]) for after in rest[:5]):
+            return data[place:]
+    return []
+
+
+def _last_section(rows: list[list[str]], above: list[int], width: int) -> list[int]:
+    """The rows after the last blank row or lone heading that names can follow."""
+    above = above[-_HEADER_ROWS:]
+    for place in range(len(above) - 1, 0, -1):
+        before, section = above[place - 1], above[place:]
+        divides = before < section[0] - 1 or _width(rows[before]) == 1 < width
+        if divides and any(
+            _named(rows[at]) >= width and all(_rank(rows[at], width)) for at in section
+        ):
+            return section
+    return above
+
+
+def _levels(rows: list[list[str]], above: list[int], best: int, width: int) -> dict[int, list[str]]:
+    """The row of names and those that may qualify them: the nearest first, and units last."""
+    near = [
+        at
+        for at in above
+        if abs(at - best) <= 3 and _width(rows[at]) > 1 and rows[at][0][:1] != "#"
+        if (len(rows[at]) >= width or not rows[at][0].strip()) and WORD in _kinds(rows[at])
     ]
+    near.sort(key=lambda at: (_unit_share(rows[at]) >= 0.5, abs(at - best)))
+    levels = {at: [clean_text(cell) for cell in rows[at]] or [""] for at in [best, *near]}
+    levels[best][0] = levels[best][0].removeprefix("# ")
+    return levels
+
+
+def _is_title(row: list[str], first: list[str], width: int) -> bool:
+    """Whether the likeliest row of names cannot be one."""
+    if _width(row) == width or any(map(is_time_name, row[:_LOOKED_AT])):
+        return False
+    misfit = len(row) != len(first) or _width(row) < width
+    return 2 * _width(row) < width or (misfit and bool({NUMBER, TIME} & set(_kinds(row))))
+
+
+def _has_row_names(names: list[str], data: list[list[str]]) -> bool:
+    """Whether the name that a header lacks is the first, as R writes it."""
+    firsts = [row[0].strip() for row in data[:3]]
+    if firsts == ["1", "2", "3"]:
+        return True
+    kinds = _kinds(data[0]) + [EMPTY] * (_LOOKED_AT + 1)
+    timed = [at for at, name in enumerate(names[:_LOOKED_AT]) if _TIME_WORD.search(name)]
+    if timed and (timed[0] == 0 or kinds[0] != TIME):
+        return kinds[timed[0]] != TIME and kinds[timed[0] + 1] == TIME
+    if all(row[-1].isdigit() for row in data) and not any("." in cell for cell in data[0][1:]):
+        return False  # the surplus cell may be the decimals after a comma
+    if all(first.isdecimal() and len(first) < 9 for first in firsts):
+        return len(firsts) == 3 and int(firsts[2]) - 2 == int(firsts[1]) - 1 == int(firsts[0])
+    return kinds[0] == TIME and kinds[1] != TIME
+
+
+def _kinds(row: list[str]) -> list[str]:
+    return [cell_kind(cell) for cell in row[:_LOOKED_AT]]
 
 
 def _data_start(rows: list[list[str]], filled: list[int], header_known: bool) -> int:
@@ -164,17 +265,3 @@ def _rank(row: list[str], width: int) -> tuple[bool, bool, bool, int]:
 def _unit_share(row: list[str]) -> float:
     cells = [cell.strip() for cell in row if cell.strip() not in ("", "-")]
     return sum(bool(_UNIT.fullmatch(cell)) for cell in cells) / max(1, len(cells))
-
-
-def _repeated(names: list[str]) -> str | None:
-    counts = Counter(names)
-    return next((n for n in names if n and counts[n] > 1 and not is_time_name(n)), None)
-
-
-def _grouped(groups: list[str], names: list[str]) -> list[str]:
-    """Names under merged cells such as "Pump 1", which a file holds only in the first of them."""
-    joined, group = [], ""
-    for at, name in enumerate(names):
-        group = (clean_text(groups[at]) if at < len(groups) else "") or group
-        joined.append(name if is_time_name(name) or not name else f"{group} {name}".strip())
-    return names if _repeated(joined) else joined

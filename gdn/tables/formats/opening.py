@@ -23,14 +23,18 @@ from pathlib import Path, PurePath
 from typing import IO, Any, TypeAlias
 from urllib.parse import unquote
 
+import filetype
 import pyarrow as pa
 
 from gdn.errors import InputError
 from gdn.tables import options as limits
-from gdn.tables.formats.documents import ParquetFile, read_json, read_workbook, table_names
+from gdn.tables.formats.documents import read_json
 from gdn.tables.formats.header import NoRows
+from gdn.tables.formats.names import table_names
+from gdn.tables.formats.parquet import ParquetFile
 from gdn.tables.formats.raw import SAMPLE_BYTES, RawFile, first_line, naming, origin_of
-from gdn.tables.formats.text import TextFile, detect_encoding
+from gdn.tables.formats.text import detect_encoding, read_text
+from gdn.tables.formats.workbooks import read_workbook
 from gdn.tables.labels import is_time_name
 from gdn.tables.options import Options
 
@@ -46,9 +50,20 @@ class FolderFile:
 
 Source: TypeAlias = str | os.PathLike[str] | IO[bytes] | pa.Table | FolderFile
 
-TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".parquet", ".pq", ".jsonl", ".ndjson", ".json"}
+TABLE_SUFFIXES = {
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".dat",
+    ".lvm",
+    ".parquet",
+    ".pq",
+    ".jsonl",
+    ".ndjson",
+    ".json",
+}
 TABLE_SUFFIXES |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zip"}
-_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_UNPACKERS: dict[str, Any] = {"gz": gzip.open, "bz2": bz2.open, "xz": lzma.open}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
 _CALENDAR_KEYS = {"year", "month", "day", "hour", "week", "dt", "part"}
 
@@ -162,8 +177,9 @@ class _Opener:
     def _open(self, name: str, path: Path, layers: int) -> None:
         with path.open("rb") as file:
             head = file.read(SAMPLE_BYTES)
-        unpack = next((tool for magic, tool in _UNPACKERS.items() if head.startswith(magic)), None)
-        if (unpack or head.startswith(b"PK\3\4")) and not layers:
+        packing = getattr(filetype.archive_match(head), "extension", "")
+        unpack = _UNPACKERS.get(packing)
+        if (unpack or packing == "zip") and not layers:
             raise InputError("is an archive inside archives; unpack it first")
         if not head:
             raise NoRows("is empty")
@@ -171,7 +187,7 @@ class _Opener:
             with _unpacking(), unpack(path) as packed:
                 plain = self._copy(packed, _unpacked_limit(path))
             self._open(name, plain, layers - 1)
-        elif head.startswith(b"PK\3\4"):
+        elif packing == "zip":
             with _unpacking():
                 self._open_zip(name, path, layers - 1)
         elif head.startswith(b"\xd0\xcf\x11\xe0"):
@@ -214,7 +230,7 @@ class _Opener:
             return read_json(name, path)
         if re.match(rb"(?i)\s*<(!doctype|html|\?xml|table)", head):
             raise InputError("is a web page or XML, not a table; save it as CSV")
-        text_file = TextFile(name, path, self._options)
+        text_file = read_text(name, path, self._options)
         text_file.notes[:0] = [f"{encoding} text"] * (encoding != "utf-8")
         return text_file
 

@@ -1,134 +1,98 @@
-"""Delimited text: work out its dialect once, then parse any run of whole lines."""
+"""Files of delimited text: their encoding, and their lines in blocks."""
 
-import csv
 import io
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from itertools import islice, takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 import charset_normalizer
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
 
 from gdn.errors import InputError
 from gdn.tables.formats import raw
-from gdn.tables.formats.header import HEAD_ROWS, NUMBER, TIME, cell_kind, find_header
+from gdn.tables.formats.dialect import Dialect, closing_lines
+from gdn.tables.formats.header import NoRows
+from gdn.tables.formats.series import read_influx
 from gdn.tables.options import MAX_LINE_BYTES, Options
-from gdn.tables.parsing.dates import is_clock
 from gdn.tables.parsing.numbers import text_bytes
 
-_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _AT_ONCE_BYTES = 2**30  # an Arrow string array holds 2 GB
-_ENCODINGS = ["utf_8", "utf_16", "cp932", "cp1252"]
-_JAPANESE_WORD = re.compile("[ぁ-ヿ一-鿿]{2}|[ｦ-ﾟ]{4}")
-_SPACED_CELL = re.compile(r'"([^"]*)"|(\S+)')
+_WESTERN = ["utf_16", "cp1252"]
+_SCRIPTS = ["cp932", "cp1251", "gb18030"]
+_INFLUX_HEADER = re.compile(rb"\n(,(?:result,table|error,reference)\b[^\r\n]*)")
 
 
 def detect_encoding(head: bytes, options: Options) -> str:
     """The encoding of a file that begins with `head`."""
     if options.encoding:
         return options.encoding
-    whole = head if b"\0" in head[:200] else head.rpartition(b"\n")[0] or head
-    matches = charset_normalizer.from_bytes(whole, cp_isolation=_ENCODINGS, threshold=100)
-    # The library ranks prose. Among digits it takes a cp1252 "°C" for Japanese, so rank here.
-    fitting = {name for match in matches for name in match.could_be_from_charset}
-    if "cp932" in fitting and not _JAPANESE_WORD.search(str(matches["cp932"])):
-        fitting.remove("cp932")
-    if not fitting or ("utf_16" not in fitting and b"\0" in head[:20]):
+    if b"\0" not in head[:200]:
+        head = head.rpartition(b"\n")[0] or head
+    if b"\0" not in head[:20]:
+        with suppress(UnicodeError):
+            head.decode()
+            return "utf_8"
+    # The library judges prose, so it sees only the lines that are in doubt. Other scripts take a
+    # run of high bytes, and are not offered for a lone "°C", which is valid in all of them.
+    if b"\0" not in head[:200]:
+        head = b"".join(line for line in head.splitlines(True) if not line.isascii())
+    choices = _WESTERN + _SCRIPTS * bool(re.search(rb"[\x80-\xff]{3}", head))
+    match = charset_normalizer.from_bytes(head, cp_isolation=choices, threshold=100).best()
+    if match is None or (match.encoding != "utf_16" and b"\0" in head[:20]):
         raise InputError("is not a table, or its text encoding is unusual; give --encoding")
-    return min(fitting, key=_ENCODINGS.index)
+    return match.encoding
 
 
-class Dialect:
-    """The separator and header of delimited text that begins with the whole lines in `head`."""
+def read_text(name: str, path: Path, options: Options) -> raw.RawFile:
+    """A delimited file in UTF-8. InfluxDB writes a new header whenever the tags change."""
+    with path.open("rb") as file:
+        start = file.read(2**16)
+    if _INFLUX_HEADER.search(b"\n" + start) and options.header is None:
+        blocks = _line_blocks(path, 0, path.stat().st_size)
+        headers = {found for _, lines in blocks for found in _INFLUX_HEADER.findall(b"\n" + lines)}
+        if len(headers) > 1 or headers == {b",error,reference"}:
+            return read_influx(name, list(_influx_tables(path, options)))
+    return TextFile(name, path, options)
 
-    def __init__(self, head: str, options: Options) -> None:
-        lines = list(islice(io.StringIO(head, newline=""), HEAD_ROWS + (options.header or 0)))
-        self.sep = options.sep or _find_separator(lines)
-        rows, ends = [], [0]
-        for row, end in _split(lines, self.sep):
-            rows.append(row)
-            ends.append(end)
-        self.header = find_header(rows, options.header)
-        self.start = "".join(lines[: ends[self.header.rows]])  # the text before the data
-        first = rows[self.header.rows]
-        if self.sep == " " and len(first) == len(self.header.names) + 1 and is_clock(first[1]):
-            self.header.names.insert(1, self.header.names[0] + " clock")
-        self.is_plain = self.sep != " " and f'{self.sep} "' not in head  # for the fast parsers
-        self.skipped = 0
 
-    def describe(self) -> list[str]:
-        """What is not plain CSV about it."""
-        name = _SEPARATORS.get(self.sep, "spaces" if self.sep == " " else repr(self.sep))
-        return [f"separated by {name}"] * (self.sep != ",") + self.header.notes
+def _influx_tables(path: Path, options: Options) -> Iterator[pa.Table]:
+    content = b"\n" + path.read_bytes()
+    starts = [found.start(1) for found in _INFLUX_HEADER.finditer(content)]
+    dialects: dict[bytes, Dialect] = {}
+    for start, end in pairwise([*starts, len(content)]):
+        header, _, lines = content[start:end].partition(b"\n")
+        if header.startswith(b",error"):
+            said = lines.decode(errors="replace").strip(", \r\n")
+            raise InputError(f"holds an error from InfluxDB: {said[:200]!r}")
+        lines = re.sub(rb"\n#.*", b"\n", b"\n" + lines)
+        if not lines.strip():
+            continue
+        if not lines.endswith(b"\n"):
+            lines = _whole_lines(lines, header)
+        if header not in dialects:
+            head = header + lines[: 2**12].rstrip()
+            dialects[header] = Dialect(
+                head.decode(errors="replace"), replace(options, header=1, sep=",")
+            )
+        yield (
+            dialects[header]
+            .parse(lines, partial(content.count, b"\n", 0, start))
+            .drop_columns(dialects[header].header.names[:1])
+        )
+    if not dialects:
+        raise NoRows("has a header but no rows")
 
-    def parse(self, lines: bytes, first_line: Callable[[], int] | None = None) -> pa.Table:
-        """The cells of UTF-8 `lines`, as text.
 
-        A malformed line is an error if `first_line` gives the number of the first. Otherwise it
-        is skipped and counted in `skipped`.
-        """
-        names = self.header.names
-        try:
-            if self.is_plain and b"\0" not in lines:
-                table = pyarrow.csv.read_csv(
-                    pa.py_buffer(lines),
-                    pyarrow.csv.ReadOptions(column_names=names, block_size=len(lines) // 2 + 2**20),
-                    pyarrow.csv.ParseOptions(delimiter=self.sep),
-                    pyarrow.csv.ConvertOptions(
-                        column_types=dict.fromkeys(names, pa.string()),
-                        null_values=[""],
-                        strings_can_be_null=True,
-                    ),
-                )
-                # With quotes about, fewer rows than lines may mean that one was left open.
-                if b'"' not in lines or table.num_rows >= lines.count(b"\n"):
-                    return table
-        except pa.ArrowInvalid:
-            pass
-        return self._parse_ragged(lines.decode(errors="replace").replace("\0", ""), first_line)
-
-    def _parse_ragged(self, text: str, first_line: Callable[[], int] | None) -> pa.Table:
-        width = len(self.header.names)
-        lines = io.StringIO(text, newline="").readlines()
-        if first_line is None:  # a quote left open must cost only its own line
-            closed = [line for line in lines if line.count('"') % 2 == 0]
-            self.skipped += len(lines) - len(closed)
-            lines = closed
-        rows, start = [], 0
-        for row, end in _split(lines, self.sep):
-            problem = None
-            if len(row) != width and "".join(row).strip()[:1] in ("#", ""):  # a comment or a blank
-                row = []
-            if end - start > 1 and any(self._holds_a_row(cell) for cell in row):
-                problem = "opens a quote that is not closed"
-            elif "".join(row[width:]).strip():
-                problem = f"has {len(row)} cells, but the header has {width}"
-                if self.sep == ",":
-                    problem += "; numbers with commas need quotes or another separator"
-            if problem and first_line is not None:
-                raise InputError(f"line {first_line() + start} {problem}")
-            if problem or (first_line is None and 0 < len(row) < width):
-                self.skipped += 1
-            elif row:
-                rows.append(row if len(row) == width else (row + [""] * width)[:width])
-            start = end
-        columns = zip(*rows, strict=True) if rows else [()] * width
-        cells = [pa.array([cell or None for cell in column], pa.string()) for column in columns]
-        return pa.table(cells, names=self.header.names)
-
-    def _holds_a_row(self, cell: str) -> bool:
-        separators = len(self.header.names) - 1
-        return any(line.count(self.sep) == separators > 0 for line in cell.splitlines()[1:])
-
-    def is_cut_off(self, line: bytes) -> bool:
-        """Whether a last line, with no line end, stops before its last cell."""
-        cells = [row for row, _ in _split([line.decode(errors="replace")], self.sep)]
-        return len(cells[0]) < len(self.header.names) or line.count(b'"') % 2 == 1
+def _whole_lines(lines: bytes, header: bytes) -> bytes:
+    if lines.rpartition(b"\n")[2].count(b",") < header.count(b","):
+        raise InputError("is cut off in its last line; export it again")
+    return lines
 
 
 class TextFile(raw.RawFile):
@@ -142,14 +106,18 @@ class TextFile(raw.RawFile):
         self.size = path.stat().st_size
         with path.open("rb") as file:
             head = file.read(raw.SAMPLE_BYTES // 2) + _rest_of_line(file)
-            file.seek(max(0, self.size - 1))
-            self.open_ended = file.read(1) not in b"\r\n"
+            file.seek(max(0, self.size - 2**10))
+            tail = file.read(2**10).splitlines(True)
+        closing = closing_lines([line.decode(errors="replace") for line in tail])
+        self.size -= sum(map(len, tail[len(tail) - closing :]))
+        self.open_ended = not closing and b"".join(tail)[-1:] not in b"\r\n"
         # This error handler keeps stray bytes, so that the offset of the data is exact.
         self._dialect = Dialect(head.decode(errors="surrogateescape"), options)
         self._offset = len(self._dialect.start.encode(errors="surrogateescape"))
         self.sep = self._dialect.sep
         self.units = self._dialect.header.units
-        self.notes = self._dialect.describe()
+        self.notes = self._dialect.describe() + ["a closing line left out"] * bool(closing)
+        self._closing = closing
 
     def _sample(self) -> pa.Table:
         length = self.size - self._offset
@@ -162,7 +130,7 @@ class TextFile(raw.RawFile):
                 file.seek(self._offset + at * (length - piece) // (raw.SAMPLE_PIECES - 1))
                 if at:
                     _rest_of_line(file)
-                lines = file.read(piece) + _rest_of_line(file)
+                lines = _lines_from(file, piece, self.size)
                 lines = lines[: lines.rfind(b"\n") + 1]
                 if not at or lines.count(b'"') % 2 == 0:  # else it begins or ends in a quoted cell
                     pieces.append(lines)
@@ -176,11 +144,14 @@ class TextFile(raw.RawFile):
         return iter([self._with_keys(table)])
 
     def _read_at_once(self, decimal: str, names_as_text: list[str]) -> pa.Table | None:
-        """A tidy file through pandas, whose parser is the fastest when it is given a whole file."""
+        """A large, tidy file through pandas, which takes a third less time than Arrow for it."""
         dialect, names = self._dialect, self._dialect.header.names
         if not raw.SAMPLE_BYTES < self.size < _AT_ONCE_BYTES:
             return None
-        if not dialect.is_plain or dialect.sep == decimal:
+        if not dialect.is_plain or dialect.sep == decimal or self._closing:
+            return None
+        blocks = _line_blocks(self._path, self._offset, self.size)
+        if dialect.not_rows and any(dialect.not_rows.search(b"\n" + lines) for _, lines in blocks):
             return None
         with self._path.open("rb") as file:
             file.seek(max(0, self.size - 2**16))
@@ -218,7 +189,7 @@ class TextFile(raw.RawFile):
         return None if swallowed else table  # by a quote left open
 
     def _blocks(self) -> Iterator[pa.Table]:
-        for start, lines in _line_blocks(self._path, self._offset):
+        for start, lines in _line_blocks(self._path, self._offset, self.size):
             self.done = min(1.0, (start + len(lines)) / self.size)
             if cut := self._cut_off(lines):
                 lines = lines[:-cut]
@@ -232,23 +203,32 @@ class TextFile(raw.RawFile):
 
     def _line_number(self, position: int) -> int:
         before = takewhile(
-            lambda block: block[0] < position, _line_blocks(self._path, self._offset)
+            lambda block: block[0] < position, _line_blocks(self._path, self._offset, self.size)
         )
         return 1 + self._dialect.start.count("\n") + sum(lines.count(b"\n") for _, lines in before)
 
 
-def _line_blocks(path: Path, offset: int) -> Iterator[tuple[int, bytes]]:
-    """Runs of whole lines from `offset` on, each after its position in the file."""
+def _line_blocks(path: Path, offset: int, end: int) -> Iterator[tuple[int, bytes]]:
+    """Runs of whole lines from `offset` to `end`, each after its position in the file."""
     with path.open("rb") as file:
         file.seek(offset)
-        while lines := file.read(raw.BLOCK_BYTES):
-            parts = [lines, _rest_of_line(file)]
-            quotes = (b'"' in lines and lines.count(b'"')) + parts[1].count(b'"')
+        while lines := _lines_from(file, raw.BLOCK_BYTES, end):
+            parts = [lines]
+            quotes = b'"' in lines and lines.count(b'"')
             while quotes % 2 and len(parts) < 50:  # do not stop inside a quoted cell
-                parts.append(_rest_of_line(file))
+                parts.append(_lines_from(file, 0, end))
                 quotes += parts[-1].count(b'"')
             yield offset, b"".join(parts)
             offset = file.tell()
+
+
+def _lines_from(file: io.BufferedReader, size: int, end: int) -> bytes:
+    """The next `size` bytes and the rest of their last line, up to `end`."""
+    start = file.tell()
+    file.seek(start + size)
+    stop = min(end, start + size + len(_rest_of_line(file)))
+    file.seek(start)
+    return file.read(max(0, stop - start))
 
 
 def _rest_of_line(file: io.BufferedReader) -> bytes:
@@ -256,35 +236,3 @@ def _rest_of_line(file: io.BufferedReader) -> bytes:
     if len(rest) == MAX_LINE_BYTES:
         raise InputError(f"has a line over the limit of {MAX_LINE_BYTES >> 20} MB")
     return rest
-
-
-def _split(lines: Iterable[str], sep: str) -> Iterator[tuple[list[str], int]]:
-    """Each row's cells, and the number of lines read by its end."""
-    if sep == " ":
-        for end, line in enumerate(lines, 1):
-            yield [quoted or bare for quoted, bare in _SPACED_CELL.findall(line)], end
-        return
-    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
-    try:
-        for row in reader:
-            yield row, reader.line_num
-    except csv.Error as error:
-        raise InputError(f"is not a table, or has a quote that is not closed ({error})") from None
-
-
-def _find_separator(lines: list[str]) -> str:
-    """The separator that leaves the fewest others in words, and the most numbers and times."""
-    shown = [line[:2000] for line in lines if line.strip()][-20:]
-
-    def score(sep: str) -> tuple[bool, int, int]:
-        rows = [row for line in shown for row, _ in _split([line], sep)]
-        cells = [cell for row in rows for cell in row[:40]]
-        words = [cell for cell in cells if cell_kind(cell) not in (NUMBER, TIME)]
-        left = sum(word.count(other) for word in words for other in _SEPARATORS if other != sep)
-        return sum(len(row) > 1 for row in rows) >= len(rows) / 2, -left, len(cells) - len(words)
-
-    scores = {sep: score(sep) for sep in _SEPARATORS}
-    best = max(scores, key=scores.__getitem__)
-    if scores[best][0]:
-        return best
-    return " " if (spaced := score(" "))[0] and spaced[2] > scores[best][2] else ","
