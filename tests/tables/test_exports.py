@@ -89,6 +89,7 @@ def test_export_without_times(form, size):
         ("unit,A,A,B\nwhat,min,max,min\ntime,,,", ["A min", "A max", "B min"]),
         (",N,,S\n,A,B,A\ntime,flow,flow,flow", ["N A flow", "N B flow", "S A flow"]),
         ("time,flow,flow,head\n,m3/h,%,m", ["flow m3/h", "flow %", "head m"]),
+        ("Site,North\nLogger,mill", ["column_2", "column_3", "column_4"]),
         ("Station north", ["column_2", "column_3", "column_4"]),
         ("Mill\nExported,2025-01-01\n", ["column_2", "column_3", "column_4"]),
     ],
@@ -113,6 +114,11 @@ def test_an_earlier_table_of_readings_is_never_dropped():
     with pytest.raises(InputError, match=r"line 12 .* second table"):
         read(PLANT.iloc[:10, :2].to_csv() + PLANT[10:].to_csv())
     assert "left out" in notes(read(NOT_TIMED["small table"]))
+
+
+def test_words_as_row_names():
+    named = UNTIMED.set_axis([f"run {at}" for at in range(60)])
+    assert_same(read(named.to_csv(index_label=False))[list(PLANT)], UNTIMED)
 
 
 def test_decimal_commas_are_not_taken_for_row_names():

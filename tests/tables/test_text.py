@@ -135,7 +135,7 @@ def test_line_break_in_a_quoted_cell(monkeypatch):
         (f"time,a,b,a\n{BODY}", "two columns named 'a'"),
         (f"{HEADER}\n{BODY}2024-11-01,1,2,3,4\n", "line 62 has 5 cells"),
         (f'{HEADER}\n{LINES[0]}\n2024-10-21 00:30,1,2,"3\n{BODY}', "line 3 opens a quote"),
-        (f"{HEADER}\n{BODY}time,pressure,flow,temperature\n{BODY}", "second header has 'pressure'"),
+        (f"{HEADER}\n{BODY}time,level,flow,temperature\n{BODY}", "second header has 'level'"),
         (PLANT.T.to_csv(), "transpose"),
         ("<html><body>Sign in</body></html>", "web page"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "not a table"),

@@ -32,7 +32,7 @@ from gdn.tables.parsing.dates import is_clock, is_date
 _CLOSING = re.compile(
     r"(?i)[\s\"(\[]*(\d[\d,.]* (rows?|records?|lines?|zeilen?|lignes?|filas?)\b(\(s\))?"
     r"( (selected|affected|returned|fetched|retrieved|exported|in set|betroffen|ausgewählt).*)?"
-    r"|(total )?(rows?|records?)( count)? ?[:=] ?\d+|(completion time|elapsed|time): .*"
+    r"|(total |number of )?(rows?|records?)( count)? ?[:=] ?\d+|(completion time|elapsed|time): .*"
     r"|\+?-{3,}[-+ ]*)[\s\")\].,;|]*"
 )
 
@@ -190,7 +190,7 @@ class Dialect:
         )
 
     def _header_pattern(self, rows: list[list[str]], lines: list[str]) -> re.Pattern[bytes] | None:
-        """The lines above the data, should they come again, and a logger's own marks.
+        """The lines above the data, should they come again.
 
         Names that were taken as written are left in, for the layout to compare with the first.
         """
@@ -211,8 +211,6 @@ class Dialect:
                 patterns.add(re.escape(line))
             elif cell_kind(row[0]) == WORD and not worded and clean_text(row[0]) not in names:
                 patterns.add(f' *"?{re.escape(row[0])}"?{re.escape(self.sep)}.*')  # Samples,400
-        if "VarName" in names:
-            patterns.add(r'"?\$RT_[A-Z]+\$.*')  # WinCC's stops, and its count of lines
         pattern = rf"\n(?:{'|'.join(sorted(patterns))})(?=\r*(?:\n|\Z))"
         return re.compile(pattern.encode(errors="replace")) if patterns else None
 

@@ -177,7 +177,8 @@ def _is_title(row: list[str], first: list[str], width: int) -> bool:
     if _width(row) == width or any(map(is_time_name, row[:_LOOKED_AT])):
         return False
     misfit = len(row) != len(first) or _width(row) < width
-    return 2 * _width(row) < width or (misfit and bool({NUMBER, TIME} & set(_kinds(row))))
+    narrow = 2 * _width(row) < width + (TIME in _kinds(first) and width > 2)
+    return narrow or (misfit and bool({NUMBER, TIME} & set(_kinds(row))))
 
 
 def _has_row_names(names: list[str], data: list[list[str]]) -> bool:
@@ -193,6 +194,8 @@ def _has_row_names(names: list[str], data: list[list[str]]) -> bool:
         return False  # the surplus cell may be the decimals after a comma
     if all(first.isdecimal() and len(first) < 9 for first in firsts):
         return len(firsts) == 3 and int(firsts[2]) - 2 == int(firsts[1]) - 1 == int(firsts[0])
+    if kinds[0] == WORD:
+        return len({row[0] for row in data}) == len(data) > 2
     return kinds[0] == TIME and kinds[1] != TIME
 
 
