@@ -31,7 +31,7 @@ def _from_format_1(old: Arrays) -> FeedState:
         aligner.labels.on_grid, aligner.labels.votes = True, np.ones(16, np.int8)
     aligner.held.values, aligner.held.times[:, -1] = old["held"].copy(), old["held_at"]
     aligner.held.counts, aligner.held.moments = known.astype(np.int64), np.zeros(len(known), int)
-    aligner.held.skipped[:, -1] = old["slow"]
+    aligner.held.began_slow = old["slow"].copy()
     if len(old["times"]):
         waiting = Readings(old["times"], old["values"].copy())
         if not old["named"].all():

@@ -62,8 +62,8 @@ NAMES = {
     "Clocks": "stamps lag unheard off_since first",
     "Passes": "arrived opening",
     "Readings": "times values sensors",
-    "AlignerState": "held labels moments last_row open_row sparse",
-    "Past": "values counts times skipped moments",
+    "AlignerState": "held labels moments last_row open_row opening sparse",
+    "Past": "values counts times skipped moments began_slow",
     "Labels": "last_moment last_count on_grid votes",
     "AlarmState": "alarm drift",
     "TrackerState": "last_id scored_rows scores_before errors_before last_led absent_rows "

@@ -29,11 +29,14 @@ def read_table(source: Any, **options: Any) -> pd.DataFrame:
         The step of the grid, and the longest that a reading is carried forward, such as "5min".
     model_step
         A model's step. Finer data is brought to it and coarser data refused.
-    time_column, time_format, dayfirst, timezone
+    time_column, time_format, dayfirst, year, timezone
         The column ("none" for row numbers); strftime codes, "s", "ms", "us", "ns" or "excel";
-        whether 03/04 is 3 April; the zone of local times.
+        whether 03/04 is 3 April; the oldest row's year if dates have none; the zone of local times.
     layout, tag_column, value_column, quality_column
         "wide" or "long", and the roles of a long table's columns.
+    good_quality, suffix
+        The good quality codes, such as "0,3", "opc-da" or "opc-ua"; whether the K of 1.2 K is a
+        "multiplier" or a "unit".
     header, sep, decimal, encoding, sheet
         The line of the names (0 for none), the separator, the decimal mark, the text encoding,
         and a workbook's sheet by name or by number from 1.

@@ -102,3 +102,10 @@ def test_downsampling_keeps_a_short_anomaly():
 def test_coarse_data_is_refused(text):
     with pytest.raises(InputError, match=r"every 1 min, but one every 10 s.*--step 1min"):
         read(text, model_step="10s")
+
+
+@pytest.mark.parametrize("first", [0, -3])
+def test_a_scan_that_takes_some_milliseconds_is_one_row(first):
+    frame = plant(100, step="1s")[["flow", "pressure"]]
+    sensors = {n: frame[n].shift(first + 6 * at, freq="ms") for at, n in enumerate(frame)}
+    assert_same(read(long_text(sensors)), frame)

@@ -39,8 +39,8 @@ def test_each_finding():
         "running": ("good", "on/off", ""),
         "mode": ("good", "states", "States AUTO, HAND"),
         "spare": ("left out", "empty", "Empty"),
-        "comment": ("left out", "free text", "Free text"),
-        "anomaly": ("left out", "label", "Named like a label"),
+        "comment": ("left out", "comments", "Comments"),
+        "anomaly": ("left out", "label", "A label"),
     }
     for name, (grade, kind, start) in expected.items():
         row = inspection.sensors.loc[name]

@@ -14,6 +14,7 @@ from gdn.tables.aligning.readings import NEVER, Readings, Track
 from gdn.tables.time_axis import JITTER, describe_duration, infer_step, regularity
 
 RATE_ROWS = 20  # of its quickest sensor tell that a feed is too coarse
+OPENING_ROWS = 32  # of a wide table tell which sensors are slow, before their own pace can
 NO_TIMES = np.empty(0, np.int64)
 
 
@@ -24,6 +25,7 @@ class AlignerState:
     moments: int = 0
     last_row: int = NEVER
     open_row: int = NEVER  # a row that may yet get more readings
+    opening: np.ndarray = field(default_factory=lambda: np.empty(0, bool))  # where it had readings
     sparse: bool = False  # a sensor that does not report keeps its reading, however quick it is
 
 
@@ -52,6 +54,10 @@ class Aligner:
         else:
             moments, counts = self._moments(readings)
             gappy = np.arange(sensors)
+        if first < OPENING_ROWS and not state.sparse:
+            state.opening = present = self._opening(readings)
+            enough = (present.sum(axis=0) > 2) | (len(present) == OPENING_ROWS)
+            held.began_slow = _stand_alone(present) & enough
         state.moments += len(moments)
         rows, bridged = self._rows(moments, counts, sensors)
         if bridged.any() or not len(moments):
@@ -88,6 +94,24 @@ class Aligner:
             table = self._filled(table, sensor, own, before, readings)
         return Readings(rows, table)
 
+    def needs_more(self, readings: Readings | dict[int, Track]) -> bool:
+        """Whether it is too early to tell if blanks in these first rows are missing readings."""
+        present = self._opening(readings)
+        blank_after = (present[:-1] & ~present[1:]).any(axis=0)
+        return len(present) < OPENING_ROWS and bool((blank_after & _stand_alone(present)).any())
+
+    def _opening(self, readings: Readings | dict[int, Track]) -> np.ndarray:
+        """[moments, sensors]: where there are readings in the first rows, with these added."""
+        sensors = len(self.state.held.values)
+        if isinstance(readings, Readings):
+            present = ~np.isnan(readings.values[:OPENING_ROWS])
+        else:
+            moments = self._moments(readings)[0][:OPENING_ROWS]
+            present = np.zeros((len(moments), sensors), bool)
+            for sensor, track in readings.items():
+                present[:, sensor] = np.isin(moments, _without_blanks(track)[0][:OPENING_ROWS])
+        return np.vstack([self.state.opening.reshape(-1, sensors), present])[:OPENING_ROWS]
+
     def _moments(self, tracks: dict[int, Track]) -> tuple[np.ndarray, np.ndarray]:
         """The times at which any sensor reported, and how many did."""
         clocks = {hash(own.tobytes()): own for own, _ in tracks.values()}  # often shared
@@ -96,7 +120,9 @@ class Aligner:
         counts = np.zeros(len(moments), np.int32)
         for track in tracks.values():
             times = track[0] if self.state.sparse else _without_blanks(track)[0]
-            counts[slice(None) if len(times) == len(moments) else moments.searchsorted(times)] += 1
+            counts[
+                slice(None) if np.array_equal(times, moments) else moments.searchsorted(times)
+            ] += 1
         return moments, counts
 
     def _rows(
@@ -189,6 +215,10 @@ def _last_rows(readings: Readings, rows: np.ndarray, past: np.ndarray) -> np.nda
     table = readings.values[places]
     table[places < 0] = past
     return table
+
+
+def _stand_alone(present: np.ndarray) -> np.ndarray:
+    return ~(present[1:] & present[:-1]).any(axis=0)
 
 
 def _without_blanks(track: Track) -> Track:

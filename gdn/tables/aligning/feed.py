@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from gdn.tables.aligning.aligner import Aligner, AlignerState
+from gdn.tables.aligning.aligner import OPENING_ROWS, Aligner, AlignerState
 from gdn.tables.aligning.holds import Past
-from gdn.tables.aligning.readings import NEVER, Readings
+from gdn.tables.aligning.labels import snapped
+from gdn.tables.aligning.readings import NEVER, Readings, Track
 from gdn.tables.aligning.sequencer import Sequencer, SequencerState, Sorting
 from gdn.tables.time_axis import SECOND
 
@@ -30,7 +31,7 @@ class FeedState:
         state = cls.empty(sensors)
         state.sequencer.released = state.sequencer.newest = time
         state.aligner.last_row = state.aligner.labels.last_moment = time
-        state.aligner.moments = state.sequencer.moments = int(time != NEVER)
+        state.aligner.moments = state.sequencer.moments = OPENING_ROWS * (time != NEVER)
         return state
 
     def rearranged(self, places: np.ndarray, recode: np.ndarray) -> "FeedState":
@@ -39,7 +40,7 @@ class FeedState:
         old, held = self.sequencer, self.aligner.held
         for name in ("released", "newest", "moments", "gaps"):
             setattr(new.sequencer, name, getattr(old, name))
-        new.aligner = replace(self.aligner, held=new.aligner.held)
+        new.aligner = replace(self.aligner, held=new.aligner.held, opening=new.aligner.opening)
         for name, array in vars(new.aligner.held).items():
             array[known] = getattr(held, name)[places[known]]
         pending, moved = old.pending.singly(), np.full(len(held.values), -1)
@@ -82,6 +83,8 @@ class Feed:
         `sparse` readings are not from a wide table. The last of `open_ended` ones may yet change.
         """
         sequencer, state = self._sequencer, self.state.aligner
+        if sparse:
+            readings = replace(readings, times=snapped(readings.times, self.aligner.step))
         found, state.sparse = sequencer.take(readings), state.sparse or sparse
         if found.revoked_after is not None:
             fresh = AlignerState(Past.empty(len(state.held.values)), sparse=state.sparse)
@@ -92,6 +95,9 @@ class Feed:
             until = min(until, int(waiting[-1]) - 1)
         if self._is_first() and not (waiting[waiting <= until] > waiting[0]).any():
             until = NEVER
+        elif state.moments < OPENING_ROWS and not state.sparse:
+            ready = self.state.sequencer.pending[waiting <= until]
+            until = NEVER if self.aligner.needs_more(_for_aligner(ready)) else until
         return self._rows(until), found
 
     def flush(self) -> Readings:
@@ -110,6 +116,9 @@ class Feed:
         sequencer, open_row = self._sequencer, self.state.aligner.open_row
         if (self.state.sequencer.pending.times <= sequencer.now).any():
             lagging = sequencer.frontier < sequencer.now - 1
+            lagging |= (
+                len(self.state.sequencer.pending) > 1 and self.state.aligner.moments < OPENING_ROWS
+            )
             return (sequencer.wait if lagging else 0) / SECOND
         return None if open_row == NEVER else (open_row - sequencer.now) / SECOND
 
@@ -128,7 +137,11 @@ class Feed:
         ready = self._sequencer.release(until)
         if not len(ready) and not NEVER != self.state.aligner.open_row <= until:
             return Readings(ready.times, np.empty((0, len(self.state.aligner.held.values))))
-        return self.aligner.push(ready if ready.sensors is None else ready.tracks(), until)
+        return self.aligner.push(_for_aligner(ready), until)
+
+
+def _for_aligner(readings: Readings) -> Readings | dict[int, Track]:
+    return readings if readings.sensors is None else readings.tracks()
 
 
 def in_microseconds(duration: pd.Timedelta | None) -> int | None:

@@ -10,7 +10,7 @@ from gdn.tables.time_axis import DAY, JITTER
 HOLD_INTERVALS = 3
 WINDOW = 16  # intervals; after as many readings, the hold is worked out anew only that often
 MOST = 0.75
-UNPROVEN_STEPS = 60  # the hold of a wide table's sensor that has hardly reported yet
+PROVEN = 3  # intervals that tell a sensor's pace
 
 
 @dataclass
@@ -22,11 +22,19 @@ class Past:
     times: np.ndarray  # [sensors, 2 × WINDOW]
     skipped: np.ndarray  # the same: other sensors reported since its reading before
     moments: np.ndarray  # the number of the moment of its last reading
+    began_slow: np.ndarray  # its readings stood alone in the first rows
 
     @classmethod
     def empty(cls, sensors: int) -> "Past":
         past, counts = np.full((sensors, 2 * WINDOW), NEVER), np.zeros(sensors, np.int64)
-        return cls(np.full(sensors, np.nan), counts, past, np.zeros(past.shape, bool), counts - 1)
+        return cls(
+            np.full(sensors, np.nan),
+            counts,
+            past,
+            np.zeros(past.shape, bool),
+            counts - 1,
+            counts > 0,
+        )
 
     def add_rows(
         self, sensors: np.ndarray, times: np.ndarray, last: np.ndarray, first: int
@@ -49,6 +57,7 @@ class Past:
             np.append(self.values[sensor], values),
             np.append(self.skipped[sensor], np.diff(moments, prepend=self.moments[sensor]) > 1),
             int(self.counts[sensor]),
+            bool(self.began_slow[sensor]),
         )
         self.times[sensor] = series.times[-2 * WINDOW :]
         self.skipped[sensor] = series.skipped[-2 * WINDOW :]
@@ -65,6 +74,7 @@ class Series:
     values: np.ndarray
     skipped: np.ndarray
     known: int
+    began_slow: bool
 
     def last(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The place in `values` of the last reading at or before each time, and its time."""
@@ -88,10 +98,8 @@ class Series:
         alike = (np.abs(pauses - usual[:, None]) <= JITTER * usual[:, None]).sum(axis=1)
         # One that is logged on change may rightly be silent for long.
         holds = np.maximum(HOLD_INTERVALS * long, DAY)
-        holds = np.where((count >= 3) & (alike >= MOST * count), HOLD_INTERVALS * usual, holds)
-        if not sparse:
-            unproven = np.maximum(HOLD_INTERVALS * usual, UNPROVEN_STEPS * step)
-            holds = np.where(count < 3, unproven, holds)
+        holds = np.where((count >= PROVEN) & (alike >= MOST * count), HOLD_INTERVALS * usual, holds)
         holds = np.maximum(holds if hold is None else np.full(len(at), hold), step)
         slow = sparse | ((self.skipped[at] & valid).sum(axis=1) >= MOST * count)
+        slow = np.where(count < PROVEN, sparse or self.began_slow, slow)
         return (holds * slow)[fresh.cumsum() - 1]

@@ -10,11 +10,20 @@ import numpy as np
 
 from gdn.tables.aligning.readings import NEVER
 from gdn.tables.aligning.repeated_hour import unsqueezed_pauses
-from gdn.tables.time_axis import JITTER
+from gdn.tables.time_axis import JITTER, SECOND
 from gdn.windows import latch
 
 VOTES = 16  # the latest intervals decide between the two
+SCAN = SECOND // 10
 ONTO_GRID, OFF_GRID = 0.75, 0.25  # mean votes
+
+
+def snapped(times: np.ndarray, step: int | None) -> np.ndarray:
+    """A scan of many sensors takes a moment, so a reading just after a step counts as at it."""
+    if step is None:
+        return times
+    past = times % step
+    return times - past * (past <= min(step // 20, SCAN))
 
 
 @dataclass

@@ -13,6 +13,7 @@ from gdn.tables.aligning.aligner import Aligner, AlignerState, check_rate
 from gdn.tables.aligning.coding import Sensors
 from gdn.tables.aligning.feed import Feed, FeedState, in_microseconds
 from gdn.tables.aligning.holds import Past
+from gdn.tables.aligning.labels import snapped
 from gdn.tables.aligning.readings import NEVER, Readings, Track
 from gdn.tables.labels import is_label
 from gdn.tables.options import Options, check_columns
@@ -113,7 +114,10 @@ class Tabling:
         sensors.expect_words({own.name: own for own in block if own.dtype == "category"})
         places = sensors.keys.get_indexer([own.name for own in block])
         return {
-            int(place): (microseconds(own.index), sensors.numbers(str(own.name), own))
+            int(place): (
+                snapped(microseconds(own.index), self._aligner.step),
+                sensors.numbers(str(own.name), own),
+            )
             for place, own in zip(places, block, strict=True)
             if place >= 0
         }
