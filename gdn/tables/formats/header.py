@@ -55,7 +55,7 @@ def cell_kind(cell: str) -> str:
         return WORD
     if is_status(cell):
         return EMPTY
-    if re.fullmatch(r"[+-]?\d*\.?\d+", cell):
+    if re.fullmatch(r"[+-]?\d*[.,]?\d+", cell):
         return NUMBER
     if is_clock(cell) or is_date(cell):
         return TIME
