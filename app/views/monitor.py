@@ -150,7 +150,10 @@ def _undelivered(store: Store, status: Status) -> None:
         else:
             parts.notice(f"Alerts are not reaching {receiver}.", reply, "warning")
     if status.alerts_rejected and st.button("Send rejected alerts again", icon=":material/send:"):
-        store.resend_alerts()
+        try:
+            store.resend_alerts()
+        except InputError as error:
+            return parts.notice("Not sent again:", error, "error")
         st.rerun()
 
 

@@ -110,7 +110,8 @@ class Aligner:
             present = np.zeros((len(moments), sensors), bool)
             for sensor, track in readings.items():
                 present[:, sensor] = np.isin(moments, _without_blanks(track)[0][:OPENING_ROWS])
-        return np.vstack([self.state.opening.reshape(-1, sensors), present])[:OPENING_ROWS]
+        earlier = self.state.opening
+        return (np.vstack([earlier, present]) if len(earlier) else present)[:OPENING_ROWS]
 
     def _moments(self, tracks: dict[int, Track]) -> tuple[np.ndarray, np.ndarray]:
         """The times at which any sensor reported, and how many did."""

@@ -186,7 +186,7 @@ class TextFile(raw.RawFile):
         table = pa.table(cells, names=names)
         texts = (column for column in table.columns if column.type == pa.string())
         swallowed = any(b"\n" in text_bytes(chunk) for text in texts for chunk in text.chunks)
-        return None if swallowed else (table)  # by a quote left open
+        return None if swallowed else table  # by a quote left open
 
     def _blocks(self) -> Iterator[pa.Table]:
         for start, lines in _line_blocks(self._path, self._offset, self.size):
@@ -194,7 +194,7 @@ class TextFile(raw.RawFile):
             if cut := self._cut_off(lines):
                 lines = lines[:-cut]
                 self.cut_off = True
-            yield (self._dialect.parse(lines, partial(self._line_number, start)))
+            yield self._dialect.parse(lines, partial(self._line_number, start))
 
     def _cut_off(self, lines: bytes) -> int:
         """The length of a last line that stops before its last cell, or 0."""
