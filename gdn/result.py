@@ -106,6 +106,25 @@ class Result:
             table["file"] = pd.Series(self._file_of(np.array(starts, int)), dtype="str")
         return table
 
+    @property
+    def has_incidents(self) -> bool:
+        """Whether `incidents` has any row, without building it."""
+        return bool(self._verdict.incidents)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The tables as they lie in memory, by row; statuses and top sensors as codes."""
+        scores, trace, verdict = self._scores, self._scores.trace, self._verdict
+        return {
+            "score": scores.score,
+            "threshold": verdict.threshold,
+            "status": verdict.status,
+            "top": scores.top_sensor,
+            "sensor_scores": trace.sensor_scores.T,
+            "expected": trace.expected.T,
+            "deviation": scores.deviation.T,
+            "frozen": trace.frozen.T,
+        }
+
     def table(self, *, sensors: bool = False) -> pd.DataFrame:
         """`scores`, and with `sensors` also the columns ``score:NAME`` and ``expected:NAME``."""
         if not sensors:

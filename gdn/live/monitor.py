@@ -29,6 +29,7 @@ POLL_SECONDS = 0.1
 SETTLE_SECONDS = 5.0  # a row that lacks sensors waits this long for them
 REPORT_SECONDS = 60.0  # between two lines about skipped readings
 SHORTEST_SILENCE, SILENCE_WITHOUT_STEP = 60.0, 600.0
+UNSAVED_ROWS = 32  # the stream's state may lag by so many quiet rows, which a restart scores again
 LONGEST_PAUSE = 86_400.0
 
 
@@ -132,7 +133,12 @@ class Monitor:
             if old.step_ != detector.step_:
                 raise InputError(f"{writer.path}: this model has another step; name a new store")
         self._sensors = stored if same else _sensors_of(detector)
-        self._stream = detector.stream(writer.get("stream_state") if same else None)
+        saved, self._unsaved = writer.get("stream_state") if same else None, UNSAVED_ROWS
+        if old is not None and same and (behind := writer.get("unsaved_rows", 0)):
+            stream = old.stream(saved)
+            stream.update(writer.last_readings(behind), check_rate=False)
+            saved = stream.state()
+        self._stream = detector.stream(saved)
         self._accepted = set(self._stream.accepted)
         if old is None or not same or _alarm_settings(old) != _alarm_settings(detector):
             writer.add_model(detector, self._sensors)
@@ -153,6 +159,7 @@ class Monitor:
             if sorting.revoked_after is not None:
                 intake.set_aside(writer.revoke(sorting.revoked_after, self._sensors), "malformed")
                 self._stream.go_back(sorting.revoked_after)
+                self._unsaved = UNSAVED_ROWS
             if sorting.fresh:
                 writer.set(last_data=time.time())
                 self._incidents.hear(int(rows.times[0]) if len(rows) else self._newest() or 0)
@@ -171,7 +178,10 @@ class Monitor:
 
     def _save(self) -> None:
         self._intake.save()
-        self._writer.set(stream_state=self._stream.state())
+        if self._unsaved >= UNSAVED_ROWS:
+            self._writer.set(stream_state=self._stream.state())
+            self._unsaved = 0
+        self._writer.set(unsaved_rows=self._unsaved)
         if self._coding != (coding := asdict(self._sensors)):
             self._writer.save_sensors(self._sensors)
             self._coding = coding
@@ -184,9 +194,12 @@ class Monitor:
         """Move the stream on, and record what that does to incidents and acceptances."""
         frame = self._sensors.decode(rows.values, (self._intake.axis or Axis()).index(rows.times))
         result = self._stream.update(frame, check_rate=False)
-        self._incidents.record(result.incidents)
+        if result.has_incidents:
+            self._incidents.record(result.incidents)
         before, self._accepted = self._accepted, set(self._stream.accepted)
         self._writer.lapse(before - self._accepted)
+        eventful = result.has_incidents or before != self._accepted or not len(rows)
+        self._unsaved += UNSAVED_ROWS if eventful else len(rows)
         return result
 
     def _score(self, rows: Readings) -> None:
@@ -198,6 +211,8 @@ class Monitor:
         self.scored += len(rows)
         if self._settings.keep is not None:
             self._writer.keep_only(self._settings.keep, int(rows.times[-1]))
+            if self._writer.oldest_row() > self._writer.get("rows") - self._unsaved:
+                self._unsaved = UNSAVED_ROWS
 
     def _accept(self) -> None:
         """Apply the operator's accepts and undos, each before the next row and recorded at it."""

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from gdn.failures import machine_failure
 
 FORMAT_VERSION = 2
 Arrays = dict[str, np.ndarray]
+_type_name = cache(str)
 
 
 def pack(kind: str, facts: dict[str, Any], arrays: Arrays) -> bytes:
@@ -60,8 +62,8 @@ def checksum(facts: dict[str, Any], arrays: Arrays) -> str:
     """SHA-256 of the facts and of each array's name, type, shape and bytes."""
     digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
     for name, array in sorted(arrays.items()):
-        digest.update(f"{name} {array.dtype} {array.shape}".encode())
-        digest.update(array.tobytes())
+        digest.update(f"{name} {_type_name(array.dtype)} {array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
     return digest.hexdigest()
 
 

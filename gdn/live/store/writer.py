@@ -19,7 +19,6 @@ from gdn.live.store.axis import Axis
 from gdn.live.store.feedback import REFUSED, REQUESTS, acceptances
 from gdn.live.store.schema import (
     ROW,
-    STATUSES,
     connect,
     explaining,
     read_fact,
@@ -99,22 +98,12 @@ class Writer:
         )
 
     def add_rows(self, labels: np.ndarray, readings: np.ndarray, result: Result) -> None:
-        scores, rows = result.scores, np.empty(len(labels), ROW)
-        rows["label"], rows["score"], rows["threshold"] = labels, scores.score, scores.threshold
-        rows["status"] = scores["status"].cat.set_categories(STATUSES).array.codes
-        rows["top"] = scores["top_sensor"].array.codes
+        arrays, rows = result.arrays() | {"label": labels}, np.empty(len(labels), ROW)
+        for name in ROW.names or ():
+            rows[name] = arrays.pop(name)
         first = self.get("rows", 0)
-        blocks.append(
-            self._db,
-            self._db.execute("SELECT max(id) FROM models").fetchone()[0],
-            first,
-            rows,
-            readings=readings,
-            sensor_scores=result.sensor_scores.to_numpy(),
-            expected=result.expected.to_numpy(),
-            deviation=result.deviation.to_numpy(),
-            frozen=result.frozen.to_numpy(),
-        )
+        (model,) = self._db.execute("SELECT max(id) FROM models").fetchone()
+        blocks.append(self._db, model, first, rows, readings=readings, **arrays)
         self.set(rows=first + len(rows))
 
     def keep_late(self, readings: Readings, sensors: Sensors) -> None:
@@ -127,6 +116,19 @@ class Writer:
             "REPLACE INTO late VALUES (?, ?, ?)",
             ((at, name, words[name][int(v)] if name in words else v) for at, name, v in cells),
         )
+
+    def oldest_row(self) -> int:
+        return self._db.execute("SELECT min(first_row) FROM blocks").fetchone()[0]
+
+    def last_readings(self, count: int) -> pd.DataFrame:
+        """Those of the last rows."""
+        found = self._db.execute(
+            "SELECT min(first_label) FROM blocks WHERE first_row + rows > ?",
+            [self.get("rows") - count],
+        )
+        return blocks.Range(self._db, (found.fetchone()[0], blocks.LAST)).by_sensor("readings")[
+            -count:
+        ]
 
     def revoke(self, after: int, sensors: Sensors) -> Readings:
         """Delete the rows after this label, and give their readings."""

@@ -8,7 +8,7 @@ import pandas as pd
 from gdn.errors import InputError
 from gdn.phrases import counted
 from gdn.tables import options as limits
-from gdn.tables.aligning.holds import Past, Series
+from gdn.tables.aligning.holds import EDGE_ROWS, WINDOW, Past, Series, is_quick
 from gdn.tables.aligning.labels import Labels
 from gdn.tables.aligning.readings import NEVER, Readings, Track
 from gdn.tables.time_axis import JITTER, describe_duration, infer_step, regularity
@@ -48,32 +48,38 @@ class Aligner:
         state, held = self.state, self.state.held
         sensors, first, past = len(held.values), state.moments, held.values.copy()
         if isinstance(readings, Readings):
-            moments, blank = readings.times, np.isnan(readings.values)
-            gappy = np.flatnonzero(blank.any(axis=0))
-            counts = sensors - blank.sum(axis=1) if len(gappy) else np.full(len(moments), sensors)
+            moments, gappy = readings.times, np.flatnonzero(np.isnan(readings.values.sum(axis=0)))
+            blanks = {at: np.flatnonzero(np.isnan(readings.values[:, at])) for at in gappy.tolist()}
+            blank_rows = np.concatenate([NO_TIMES, *blanks.values()])
+            counts = sensors - np.bincount(blank_rows, minlength=len(moments))
         else:
             moments, counts = self._moments(readings)
-            gappy = np.arange(sensors)
         if first < OPENING_ROWS and not state.sparse:
             state.opening = present = self._opening(readings)
             enough = (present.sum(axis=0) > 2) | (len(present) == OPENING_ROWS)
             held.began_slow = _stand_alone(present) & enough
         state.moments += len(moments)
         rows, bridged = self._rows(moments, counts, sensors)
-        if bridged.any() or not len(moments):
-            gappy = np.arange(sensors)
         self._check_rate(readings)
 
-        series = {}
-        for sensor in gappy.tolist():
-            if isinstance(readings, Readings):
-                places = np.flatnonzero(~blank[:, sensor])
-                track = moments[places], readings.values[places, sensor]
-            else:
+        # Most sensors of whole rows need no more than picking rows; the others are taken singly.
+        is_whole = isinstance(readings, Readings) and len(moments) > 0 and not bridged.any()
+        is_same = is_whole and np.array_equal(rows, moments)
+        series, quick, numbers = {}, set(), first + np.arange(len(moments))
+        for sensor in blanks if is_whole else range(sensors):
+            if not isinstance(readings, Readings):
                 track = readings.get(sensor, (NO_TIMES, NO_TIMES))
                 track = track if state.sparse else _without_blanks(track)
-                places = moments.searchsorted(track[0])
-            series[sensor] = held.add(sensor, track, first + places)
+                shared = np.array_equal(track[0], moments)
+                places = numbers if shared else first + moments.searchsorted(track[0])
+                series[sensor] = held.add(sensor, track, places)
+                continue
+            column = moments, readings.values[:, sensor]
+            if is_same and is_quick(blanks[sensor], len(moments)):
+                series[sensor] = held.add_quick(sensor, column, first, len(blanks[sensor]))
+                quick.add(sensor)
+            else:
+                series[sensor] = held.add_column(sensor, column, first)
         if bridged.any():
             rows = self._with_quiet_rows(rows, bridged, list(series.values()))
         state.open_row = int(rows[-1]) if len(rows) and rows[-1] > until else NEVER
@@ -81,17 +87,20 @@ class Aligner:
         before = np.append(state.last_row, rows)
         state.last_row = int(before[-1])
 
-        if isinstance(readings, Readings) and len(gappy) < sensors:
-            complete = np.flatnonzero(~blank.any(axis=0)) if len(gappy) else np.arange(sensors)
-            fresh = held.times[:, -1] > before[0]
+        if isinstance(readings, Readings) and is_whole:
+            complete = np.delete(np.arange(sensors), gappy)
+            past[held.times[:, -1] <= before[0]] = past[gappy] = np.nan
             held.add_rows(complete, moments, readings.values[-1, complete], first)
-            table = _last_rows(readings, rows, np.where(fresh, past, np.nan))
-        elif isinstance(readings, Readings) and np.array_equal(rows, moments):
-            table = readings.values
+            table = _last_rows(readings, rows, past)
         else:
             table = np.full((sensors, len(rows)), np.nan).T
         for sensor, own in series.items():
-            table = self._filled(table, sensor, own, before, readings)
+            if sensor in quick:
+                table = self._filled(table, sensor, own, before[: EDGE_ROWS + 1], readings)
+            elif not is_whole and np.array_equal(own.times[2 * WINDOW :], rows):
+                table[:, sensor] = own.values[1:]
+            else:
+                table = self._filled(table, sensor, own, before, readings)
         return Readings(rows, table)
 
     def needs_more(self, readings: Readings | dict[int, Track]) -> bool:
@@ -115,8 +124,9 @@ class Aligner:
 
     def _moments(self, tracks: dict[int, Track]) -> tuple[np.ndarray, np.ndarray]:
         """The times at which any sensor reported, and how many did."""
-        clocks = {hash(own.tobytes()): own for own, _ in tracks.values()}  # often shared
-        moments = np.sort(np.concatenate([NO_TIMES, *clocks.values()]))
+        longest = max((own for own, _ in tracks.values()), key=len, default=NO_TIMES)
+        others = (own for own, _ in tracks.values() if not np.array_equal(own, longest))
+        moments = np.sort(np.concatenate([longest, *others]))
         moments = moments[np.diff(moments, prepend=NEVER) > 0]
         counts = np.zeros(len(moments), np.int32)
         for track in tracks.values():
@@ -164,7 +174,7 @@ class Aligner:
         self, table: np.ndarray, sensor: int, own: Series, before: np.ndarray, given: object
     ) -> np.ndarray:
         """`table` with the sensor's last reading in its blank cells, where that is still good."""
-        wanted = np.flatnonzero(np.isnan(table[:, sensor]))
+        wanted = np.flatnonzero(np.isnan(table[: len(before) - 1, sensor]))
         rows = before[1:][wanted]
         places, times = own.last(rows)
         good = times > before[wanted]

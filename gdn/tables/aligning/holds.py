@@ -11,6 +11,7 @@ HOLD_INTERVALS = 3
 WINDOW = 16  # intervals; after as many readings, the hold is worked out anew only that often
 MOST = 0.75
 PROVEN = 3  # intervals that tell a sensor's pace
+EDGE_ROWS = 128
 
 
 @dataclass
@@ -49,13 +50,31 @@ class Past:
         self.values[sensors], self.moments[sensors] = last, first + len(times) - 1
         self.counts[sensors] += len(times)
 
+    def add_column(self, sensor: int, column: Track, first: int) -> "Series":
+        """Take one sensor's cells in the whole rows from moment number `first` on."""
+        places = np.flatnonzero(~np.isnan(column[1]))
+        return self.add(sensor, (column[0][places], column[1][places]), first + places)
+
+    def add_quick(self, sensor: int, column: Track, first: int, blanks: int) -> "Series":
+        """The same if `is_quick`: only the first and the last rows bear on any hold."""
+        (times, values), total = column, self.counts[sensor] + len(column[0]) - blanks
+        head = self.add_column(sensor, (times[:EDGE_ROWS], values[:EDGE_ROWS]), first)
+        last = slice(len(times) - EDGE_ROWS, None)
+        self.add_column(sensor, (times[last], values[last]), first + last.start)
+        self.counts[sensor] = total
+        return head
+
     def add(self, sensor: int, track: Track, moments: np.ndarray) -> "Series":
         """Take one sensor's readings, which came at these numbered moments."""
         times, values = track
+        if len(moments) and moments[-1] - self.moments[sensor] == len(moments):
+            skipped = np.zeros(len(moments), bool)
+        else:
+            skipped = np.diff(moments, prepend=self.moments[sensor]) > 1
         series = Series(
             np.concatenate([self.times[sensor], times]),
             np.append(self.values[sensor], values),
-            np.append(self.skipped[sensor], np.diff(moments, prepend=self.moments[sensor]) > 1),
+            np.append(self.skipped[sensor], skipped),
             int(self.counts[sensor]),
             bool(self.began_slow[sensor]),
         )
@@ -103,3 +122,13 @@ class Series:
         slow = sparse | ((self.skipped[at] & valid).sum(axis=1) >= MOST * count)
         slow = np.where(count < PROVEN, sparse or self.began_slow, slow)
         return (holds * slow)[fresh.cumsum() - 1]
+
+
+def is_quick(blanks: np.ndarray, rows: int) -> bool:
+    """Whether a column's blanks are too few for it to count as slow after its first rows."""
+    at_edges = np.sum((blanks < EDGE_ROWS) | (blanks >= rows - EDGE_ROWS))
+    if rows < 4 * EDGE_ROWS or at_edges > EDGE_ROWS - 3 * WINDOW:
+        return False
+    readings_before, many = blanks - np.arange(len(blanks)), int(MOST * WINDOW)
+    skips = readings_before[np.diff(readings_before, prepend=-1) > 0]
+    return bool((skips[many - 1 :] - skips[: max(0, len(skips) - many + 1)] > WINDOW).all())

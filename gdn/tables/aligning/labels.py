@@ -22,7 +22,7 @@ def snapped(times: np.ndarray, step: int | None) -> np.ndarray:
     """A scan of many sensors takes a moment, so a reading just after a step counts as at it."""
     if step is None:
         return times
-    past = times % step
+    past = times - times // step * step
     return times - past * (past <= min(step // 20, SCAN))
 
 

@@ -113,14 +113,13 @@ class Tabling:
             return Readings(microseconds(block.index), sensors.encode(block))
         sensors.expect_words({own.name: own for own in block if own.dtype == "category"})
         places = sensors.keys.get_indexer([own.name for own in block])
-        return {
-            int(place): (
-                snapped(microseconds(own.index), self._aligner.step),
-                sensors.numbers(str(own.name), own),
-            )
-            for place, own in zip(places, block, strict=True)
-            if place >= 0
-        }
+        tracks, clock, times = {}, None, np.empty(0, np.int64)
+        for place, own in zip(places.tolist(), block, strict=True):
+            if place >= 0:
+                if not own.index.equals(clock):  # sensors often share one
+                    clock, times = own.index, snapped(microseconds(own.index), self._aligner.step)
+                tracks[place] = times, sensors.numbers(str(own.name), own)
+        return tracks
 
     def _through_feed(
         self, feed: Feed, target: Target, readings: Readings | dict[int, Track], open_ended: bool
@@ -164,12 +163,13 @@ def _usual_step(block: Block) -> pd.Timedelta | None:
     """That of a clock which the sensors share, or else one that keeps up with three in four."""
     if isinstance(block, pd.DataFrame):
         probe = block.iloc[:PROBE_ROWS]
-        present = probe.notna()
-        if regularity(probe.index) >= 0.5 or present.mean(axis=1).median() > 0.5:
+        if regularity(probe.index) >= 0.5 or (present := probe.notna()).mean(axis=1).median() > 0.5:
             return infer_step(probe.index)
         clocks = [probe.index[own.to_numpy()] for _, own in present.items()]
     else:
         clocks = [own.index[:PROBE_ROWS] for own in block]
+        if all(own.equals(clocks[0]) for own in clocks):
+            return infer_step(clocks[0])
     known = [(step, at) for at, own in enumerate(clocks) if (step := infer_step(own))]
     if not known:
         return None

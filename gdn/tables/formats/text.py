@@ -150,9 +150,6 @@ class TextFile(raw.RawFile):
             return None
         if not dialect.is_plain or dialect.sep == decimal or self._closing:
             return None
-        blocks = _line_blocks(self._path, self._offset, self.size)
-        if dialect.not_rows and any(dialect.not_rows.search(b"\n" + lines) for _, lines in blocks):
-            return None
         with self._path.open("rb") as file:
             file.seek(max(0, self.size - 2**16))
             if self._cut_off(file.read()) or dialect.start.count("\n") != dialect.header.rows:
@@ -175,6 +172,11 @@ class TextFile(raw.RawFile):
             return None
         if not isinstance(frame.index, pd.RangeIndex):  # surplus cells became an index
             return None
+        # Names that come again would have turned every column into words; other lines may not.
+        if dialect.not_rows and (dialect.header.rows > 1 or frame.select_dtypes("number").empty):
+            blocks = _line_blocks(self._path, self._offset, self.size)
+            if any(dialect.not_rows.search(b"\n" + lines) for _, lines in blocks):
+                return None
         cells = []
         for _, column in frame.items():
             if column.dtype == "str":

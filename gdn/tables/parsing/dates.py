@@ -44,6 +44,7 @@ _FILLER = re.compile(
     r"|(mon|tue|wed|thu|fri|sat|sun)[a-z]*|mo|di|mi|do|fr|sa|so"
 )
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)[t _-]?(?:(\d\d)(\d\d)?(\d\d)?)?z?")
+_SHORT_NUMBER = re.compile(r"[-+]?\d{1,5}[.,]\d+")
 _CLOCK = (
     r"(?i)^(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?)(?:[.,:](?P<fraction>\d+))?)?"
     "[ \u00a0\u202f]*"
@@ -96,7 +97,7 @@ def with_year(text: pa.Array) -> pa.Array:
 
 def is_date(cell: str) -> bool:
     """Whether a cell is a date, with or without a time of day. A bare number is not."""
-    if len(cell) > 60 or cell.isdigit():
+    if len(cell) > 60 or cell.isdigit() or _SHORT_NUMBER.fullmatch(cell):
         return False
     cell = re.sub(_NO_YEAR, rf"\1 {STAND_IN_YEAR} \2", cell)
     for pattern, usual in _REORDERINGS:
