@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> None:
     check_outputs([args.out], [*args.data, *modelling.period_files(args.exclude)])
     from gdn.detector import Detector
     from gdn.history import read_history
-    from gdn.tables.formats.raw import naming
+    from gdn.tables.errors import naming
     from gdn.tables.quality import inspect_table
 
     exclude = modelling.read_period_arguments(args.exclude, args)

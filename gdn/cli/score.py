@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--accept and --undo-accept need the --state file of an earlier run")
     from gdn.batch import Batch
     from gdn.detector import Detector
-    from gdn.tables.formats.raw import naming
+    from gdn.tables.errors import naming
     from gdn.tables.writing import check_extension
 
     for path in filter(None, (args.out, args.incidents)):
@@ -141,7 +141,7 @@ def _alarm_reasons(batch: "Batch", known: int) -> list[str]:
 
 
 def _write_outputs(args: argparse.Namespace, detector: "Detector", batch: "Batch") -> None:
-    from gdn.tables.formats.raw import naming
+    from gdn.tables.errors import naming
     from gdn.tables.writing import table_writer, write_table
 
     report = None

@@ -11,14 +11,13 @@ import pyarrow as pa
 from gdn.errors import InputError
 from gdn.evaluation.metrics import Event, Truth
 from gdn.phrases import counted, listing
-from gdn.tables.formats.opening import open_sources, source_name
-from gdn.tables.formats.raw import column_of, naming
+from gdn.tables import dates
+from gdn.tables.errors import naming
 from gdn.tables.labels import plain_name
 from gdn.tables.options import Options
 from gdn.tables.ordering import localize
-from gdn.tables.parsing import dates
-from gdn.tables.parsing.cells import as_text
-from gdn.tables.parsing.time_columns import parse_times
+from gdn.tables.origins import source_name
+from gdn.tables.plain import as_text, column_of, open_sources, parse_times
 
 _HEADERS = {
     "start": r"(start|begin|from)(ed|s)?(at|time|date|datetime|timestamp|row)?",

@@ -8,9 +8,9 @@ from pathlib import Path, PurePosixPath
 
 from gdn.errors import InputError
 from gdn.fleet.storage import Place
-from gdn.tables.formats.opening import FolderFile, is_table_file, path_keys, table_stem
-from gdn.tables.parsing.cells import clean_text
+from gdn.tables.origins import FolderFile, is_table_file, path_keys, table_stem
 from gdn.tables.splitting import NO_ASSET
+from gdn.tables.words import clean_text
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"  # as Arrow, Hive and Spark name it
 

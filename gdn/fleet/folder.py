@@ -14,7 +14,7 @@ from gdn import __version__
 from gdn.errors import InputError
 from gdn.files import PathLike
 from gdn.fleet.summary import FINISHED, Record, summary_table
-from gdn.tables.formats.raw import naming
+from gdn.tables.errors import naming
 
 if TYPE_CHECKING:
     from gdn.detector import Detector

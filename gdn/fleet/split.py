@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 
 from gdn.fleet.assets import DataFile
 from gdn.fleet.storage import Place, scratch_folder
-from gdn.tables.formats.header import NoRows
-from gdn.tables.formats.raw import origin_of
+from gdn.tables.errors import NoRows
+from gdn.tables.origins import origin_of
 from gdn.tables.splitting import joined, split_table
 
 Span = tuple[int, int]  # a piece's first byte and length

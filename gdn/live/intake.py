@@ -18,7 +18,7 @@ from gdn.tables.aligning.coding import MOST_WORDS, Sensors
 from gdn.tables.aligning.feed import Feed, FeedState
 from gdn.tables.aligning.readings import Readings
 from gdn.tables.aligning.sequencer import Sorting
-from gdn.tables.formats.raw import naming
+from gdn.tables.errors import naming
 from gdn.tables.time_axis import describe_duration, microseconds
 
 MOST_NOTES = 100

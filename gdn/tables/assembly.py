@@ -12,10 +12,9 @@ import pyarrow as pa
 
 from gdn.errors import InputError
 from gdn.tables.aligning.tabling import PROBE_ROWS, Block, Tabling, Target
+from gdn.tables.errors import AmbiguousDates, NoRows, naming
 from gdn.tables.formats import raw
-from gdn.tables.formats.header import NoRows
-from gdn.tables.formats.opening import table_stem
-from gdn.tables.formats.raw import RawFile, naming, spread
+from gdn.tables.formats.raw import RawFile, spread
 from gdn.tables.notes import Notes
 from gdn.tables.options import Options
 from gdn.tables.ordering import (
@@ -27,10 +26,11 @@ from gdn.tables.ordering import (
     stack,
     tidy,
 )
+from gdn.tables.origins import table_stem
 from gdn.tables.parsing.cells import Cells
-from gdn.tables.parsing.dates import AmbiguousDates
 from gdn.tables.parsing.layout import Layout
 from gdn.tables.parsing.time_columns import order_of
+from gdn.tables.periods import locate_period
 from gdn.tables.time_axis import HOUR, microseconds
 
 STREAM_BYTES = 64 * 2**20  # a smaller source is read whole, which puts any disorder right
@@ -72,7 +72,7 @@ class Assembly:
     def tables(self, stream: bool, target: Target | None) -> Iterator[pd.DataFrame]:
         """The rows, in one frame or, with `stream`, in blocks."""
         blocks, options = self.readings(stream), self._options
-        held, tabling = next(blocks), None
+        held, tabling, given = next(blocks), None, 0
         if isinstance(held, list) or isinstance(held.index, pd.DatetimeIndex):
             tabling = Tabling(held, options, target)
         elif options.step is not None:
@@ -86,6 +86,12 @@ class Assembly:
                 self._notes.rates = tabling.describe()
             else:
                 table = held if block is not None else self._numbered_end(held, target)
+            if options.start is not None or options.end is not None:
+                table = table.iloc[locate_period(table.index, options.start, options.end)]
+                if block is None and not (given or len(table) or (target and target.state)):
+                    period = f"from {options.start or 'its start'} to {options.end or 'its end'}"
+                    raise NoRows(f"has no rows {period}")
+            given += len(table)
             if len(table) or block is None:
                 yield self._described(table)
             held = block
@@ -216,7 +222,9 @@ class Assembly:
             "notes": self._notes.after(block, self._layouts(), invalid),
             "progress": sum(file.done * file.size for file in files) / size if size else 1.0,
         }
-        if self._runs and len(files) > 1:  # all so far, as a block may begin within a file
+        if (
+            self._runs and len(files) > 1 and len(block)
+        ):  # all so far, as a block may begin within a file
             last = block.index[-1]
             block.attrs["runs"] = {row: name for row, name in self._runs.items() if row <= last}
         return block

@@ -13,14 +13,14 @@ import pandas as pd
 import pyarrow as pa
 
 from gdn.errors import InputError
+from gdn.tables.dates import DAY_FIRST, MONTH_FIRST
+from gdn.tables.errors import NoRows, naming
 from gdn.tables.formats.documents import records_table
-from gdn.tables.formats.header import NoRows
-from gdn.tables.formats.raw import RawFile, naming
+from gdn.tables.formats.raw import RawFile
 from gdn.tables.formats.text import Dialect, detect_encoding
 from gdn.tables.options import Options
 from gdn.tables.ordering import stack
 from gdn.tables.parsing.cells import Cells
-from gdn.tables.parsing.dates import DAY_FIRST, MONTH_FIRST
 from gdn.tables.parsing.layout import Layout
 
 TooEarly = NoRows
@@ -117,6 +117,9 @@ class RecordFormat(_Feed):
 
     def __init__(self, name: str = "feed", **options: Any) -> None:
         super().__init__(name, options)
+        self.is_wide = True
+        # Each sensor's own readings in the last records: their join does not tell blank from gap.
+        self.pieces: list[pd.DataFrame] = []
 
     def parse(self, records: Iterable[Any]) -> pd.DataFrame:
         """The rows of these records. Each may hold any of the sensors."""
@@ -130,6 +133,7 @@ class RecordFormat(_Feed):
                 return frame
             layout = self._layout if self._layout and self._layout.time else self._work_out(raw)
             frames, skipped = self._frames(layout, raw)
+        self.pieces, self.is_wide = frames, layout.is_wide
         frames = frames or [pd.DataFrame(index=pd.DatetimeIndex([]))]
         frame = frames[0] if layout.is_wide else stack(frames).groupby(level=0).last()
         frame.attrs = {
@@ -138,3 +142,16 @@ class RecordFormat(_Feed):
             "skipped": skipped + len(records) - len(usable),
         }
         return frame
+
+
+def mentioned(records: Iterable[dict[str, Any]]) -> pd.DataFrame:
+    """A row for each record, filled where it names the column, even as null."""
+    return records_table(map(_mentions, records)).to_pandas()
+
+
+def _mentions(record: dict[str, Any], depth: int = 8) -> dict[str, Any]:
+    """`record` with 1 for every value, nulls included."""
+    return {
+        key: _mentions(value, depth - 1) if depth and isinstance(value, dict) else 1
+        for key, value in record.items()
+    }

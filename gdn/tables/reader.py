@@ -8,10 +8,11 @@ import pandas as pd
 
 from gdn.tables.aligning.tabling import Target
 from gdn.tables.assembly import Assembly
-from gdn.tables.formats.opening import open_sources, source_name
-from gdn.tables.formats.raw import naming
+from gdn.tables.errors import naming
+from gdn.tables.formats.opening import open_sources
 from gdn.tables.options import Options
 from gdn.tables.ordering import stack
+from gdn.tables.origins import source_name
 
 SAMPLE_PIECES = 16
 SHORTEST_PIECE = 200  # rows
@@ -27,6 +28,8 @@ def read_table(source: Any, **options: Any) -> pd.DataFrame:
 
     step, hold
         The step of the grid, and the longest that a reading is carried forward, such as "5min".
+    start, end
+        The first and the last time or row to give. A date alone includes its whole day.
     model_step
         A model's step. Finer data is brought to it and coarser data refused.
     time_column, time_format, dayfirst, year, timezone

@@ -8,11 +8,13 @@ import pyarrow as pa
 
 from gdn.errors import InputError
 from gdn.tables import options as limits
-from gdn.tables.formats.header import NoRows
-from gdn.tables.formats.opening import open_sources, source_name
-from gdn.tables.formats.raw import RawFile, column_of, find_column, naming
-from gdn.tables.parsing.cells import as_text, clean_text
+from gdn.tables.errors import NoRows, naming
+from gdn.tables.formats.opening import open_sources
+from gdn.tables.formats.raw import RawFile, column_of, find_column
+from gdn.tables.origins import source_name
+from gdn.tables.parsing.cells import as_text
 from gdn.tables.parsing.long import group_rows
+from gdn.tables.words import clean_text
 
 SPLIT_BYTES = 128 * 2**20  # of rows are sorted by asset at a time
 NO_ASSET = ""

@@ -5,7 +5,7 @@ import pytest
 
 from gdn import InputError
 from gdn.tables.formats import raw
-from gdn.tables.parsing.status import Quality, is_bad
+from gdn.tables.marks import Quality, is_bad
 from tests.tables.exports import as_long, plant, read
 
 PLANT = plant()

@@ -16,9 +16,8 @@ from gdn.live.sources.neighbours import StoreFiles, is_of_a_store
 from gdn.live.sources.progress import Counts, Progress, Reordered
 from gdn.live.sources.tail import mark
 from gdn.tables import read_blocks, read_readings
-from gdn.tables.formats.header import NoRows
-from gdn.tables.formats.opening import is_table_file
-from gdn.tables.parsing.dates import AmbiguousDates
+from gdn.tables.errors import AmbiguousDates, NoRows
+from gdn.tables.origins import is_table_file
 from gdn.tables.time_axis import microseconds
 
 QUIET_SECONDS = 2.0  # a file that has changed since may still be being written

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from gdn.tables.formats.header import NUMBER, TIME, WORD, cell_kind
 from gdn.tables.labels import is_time_name
-from gdn.tables.parsing.cells import clean_text
+from gdn.tables.words import NUMBER, TIME, WORD, cell_kind, clean_text
 
 PROBES = 3  # names that are searched for, which finds a header that has numbers among its names
 SEPARATORS = "\t;|,"

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Any
 
-from gdn.tables.parsing.status import Quality
+from gdn.tables.marks import Quality
 
 KEY = "quality on "  # in a source's positions, before the topic
 MOST_TOPICS = 16_384

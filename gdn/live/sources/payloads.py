@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from gdn.live.sources.marks import Marks
+from gdn.tables.dates import is_date
 from gdn.tables.labels import is_time_name, plain_name
-from gdn.tables.parsing.dates import is_date
-from gdn.tables.parsing.long import QUALITY, VALUE
+from gdn.tables.roles import QUALITY, VALUE
 
 DEEPEST = 12
 _LEAST_EPOCH = 3e8

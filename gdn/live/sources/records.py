@@ -1,34 +1,19 @@
 """JSON records to readings, where no record can spoil another."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from gdn.errors import InputError
 from gdn.live.sources.base import Delivery, Part
-from gdn.tables.formats.documents import records_table
-from gdn.tables.growing import RecordFormat
-from gdn.tables.parsing.layout import Layout
+from gdn.tables.growing import RecordFormat, mentioned
 
 Record = dict[str, Any]
 # Besides the reader's own refusals: numbers and text that Arrow cannot hold.
 _UNREADABLE = (InputError, ValueError, OverflowError)
-
-
-class _Format(RecordFormat):
-    """Keeps each sensor's own readings, since their join does not tell a blank from a gap."""
-
-    is_wide = True
-    pieces: Sequence[pd.DataFrame] = ()
-
-    def _frames(self, layout: Layout, raw: pa.Table) -> tuple[list[pd.DataFrame], int]:
-        frames, skipped = super()._frames(layout, raw)
-        self.pieces, self.is_wide = frames, layout.is_wide
-        return frames, skipped
 
 
 class Records:
@@ -40,7 +25,7 @@ class Records:
         self._sensors = sensors
         self._timed = timed  # once some records have times, all must
         self._name, self._options = name, options
-        self._format = _Format(name, **options)
+        self._format = RecordFormat(name, **options)
         self._proven = False
 
     def read_lines(self, lines: Iterable[bytes], delivery: Delivery) -> None:
@@ -55,7 +40,7 @@ class Records:
         if not records:
             return
         if not self._proven:  # a stray first record must not settle the format
-            self._format = _Format(self._name, **self._options)
+            self._format = RecordFormat(self._name, **self._options)
         try:
             frame = self._format.parse(records)
         except _UNREADABLE as error:
@@ -81,7 +66,7 @@ class Records:
                 rows = frame.index.get_indexer(piece.index)
                 named[np.ix_(rows, self._sensors.isin(piece.columns))] = True
         elif not named.all():
-            mentions = records_table(map(_mentions, records)).to_pandas()
+            mentions = mentioned(records)
             if len(mentions) == len(frame):
                 named |= mentions.reindex(columns=self._sensors).notna().to_numpy()
         return Part(frame, named, self._format.is_wide)
@@ -93,11 +78,3 @@ def load(text: bytes) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         return None
-
-
-def _mentions(record: Record, depth: int = 8) -> Record:
-    """`record` with 1 for every value, nulls included."""
-    return {
-        key: _mentions(value, depth - 1) if depth and isinstance(value, dict) else 1
-        for key, value in record.items()
-    }

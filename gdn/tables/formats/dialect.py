@@ -14,19 +14,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from gdn.errors import InputError
-from gdn.tables.formats.header import (
-    MAX_HEAD_ROWS,
-    NUMBER,
-    TIME,
-    WORD,
-    cell_kind,
-    find_header,
-    head_length,
-)
+from gdn.tables.dates import is_clock, is_date
+from gdn.tables.formats.header import MAX_HEAD_ROWS, find_header, head_length
 from gdn.tables.formats.separators import SEPARATORS, find_separator, split_lines
 from gdn.tables.options import Options
-from gdn.tables.parsing.cells import clean_text
-from gdn.tables.parsing.dates import is_clock, is_date
+from gdn.tables.words import NUMBER, TIME, WORD, cell_kind, clean_text
 
 # What database clients write after the rows: a count, a rule, or the time that the query took.
 _CLOSING = re.compile(

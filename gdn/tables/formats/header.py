@@ -4,25 +4,20 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 
-from gdn.errors import InputError
+from gdn.tables.errors import NoRows
 from gdn.tables.formats.names import NAMELESS as NAMELESS
 from gdn.tables.formats.names import SAVED_INDEX as SAVED_INDEX
 from gdn.tables.formats.names import UNNAMED, repeated, stacked, told_apart, unique_names
 from gdn.tables.labels import is_time_name
 from gdn.tables.options import check_columns
-from gdn.tables.parsing.cells import clean_text, is_status
-from gdn.tables.parsing.dates import is_clock, is_date
+from gdn.tables.words import EMPTY, NUMBER, TIME, WORD, cell_kind, clean_text
 
 HEAD_ROWS = 300  # looked at first
 MAX_HEAD_ROWS = 20_000  # the names must lie within these
 _HEADER_ROWS = 20  # of names, units and the like, just above the data
 _LOOKED_AT = 60  # columns
-EMPTY, NUMBER, TIME, WORD = "empty", "number", "time", "word"
 
-_NUMBER = re.compile(r"'?[+\-−(]?[$€£]?[.,]?\d[\d.,'’ \u00a0\u202f]*([eE][+-]?\d+)?[-)]?")
-_MEASURE = re.compile(_NUMBER.pattern + r"(?<![-)])[^\W\d_]?[°%‰]?[^\s\d_:-]{0,8}\d?(/\w+)?")
 _TIME_WORD = re.compile(r"(?i)time|dat[eu]|stamp|when|zeit|fecha|^ts?$")
 _UNIT = re.compile(
     r"[\[(].*[\])]|[°%‰].*|\w{1,4}[²³]?/\w{1,4}[²³]?|deg ?[cfk]?|yyyy.*|dd[./].*|hh:mm.*"
@@ -30,10 +25,6 @@ _UNIT = re.compile(
     r"|k|c|f|nm|kva|kvar|percent|units?",
     re.IGNORECASE,
 )
-
-
-class NoRows(InputError):
-    """There are no readings, or none yet."""
 
 
 @dataclass
@@ -45,21 +36,6 @@ class Header:
     rows: int
     notes: list[str]
     names_row: int | None = None
-
-
-@lru_cache(maxsize=4096)
-def cell_kind(cell: str) -> str:
-    """What a cell looks like."""
-    cell = cell.strip()
-    if len(cell) > 60:
-        return WORD
-    if is_status(cell):
-        return EMPTY
-    if re.fullmatch(r"[+-]?\d*[.,]?\d+", cell):
-        return NUMBER
-    if is_clock(cell) or is_date(cell):
-        return TIME
-    return NUMBER if _MEASURE.fullmatch(cell) or cell.lower() in ("true", "false") else WORD
 
 
 def head_length(count: int, rows: Callable[[int, int], list[list[str]]], line: int | None) -> int:

@@ -6,7 +6,7 @@ from collections import Counter
 from gdn.errors import InputError
 from gdn.tables.labels import is_time_name
 from gdn.tables.options import check_columns
-from gdn.tables.parsing.cells import clean_text
+from gdn.tables.words import clean_text
 
 UNNAMED = "column_"
 SAVED_INDEX = "Unnamed: "  # as pandas calls it

@@ -18,85 +18,28 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import IO, Any, TypeAlias
-from urllib.parse import unquote
+from typing import IO, Any
 
 import filetype
 import pyarrow as pa
 
 from gdn.errors import InputError
 from gdn.tables import options as limits
+from gdn.tables.errors import NoRows, first_line, naming
 from gdn.tables.formats.documents import read_json
-from gdn.tables.formats.header import NoRows
 from gdn.tables.formats.names import table_names
 from gdn.tables.formats.parquet import ParquetFile
-from gdn.tables.formats.raw import SAMPLE_BYTES, RawFile, first_line, naming, origin_of
+from gdn.tables.formats.raw import SAMPLE_BYTES, RawFile
 from gdn.tables.formats.text import detect_encoding, read_text
 from gdn.tables.formats.workbooks import read_workbook
 from gdn.tables.labels import is_time_name
 from gdn.tables.options import Options
+from gdn.tables.origins import FolderFile, Source, is_table_file, origin_of, path_keys, source_name
 
-
-@dataclass(frozen=True)
-class FolderFile:
-    """One file out of a folder, with its name in messages and the columns that its path adds."""
-
-    name: str
-    path: Path
-    keys: dict[str, str]
-
-
-Source: TypeAlias = str | os.PathLike[str] | IO[bytes] | pa.Table | FolderFile
-
-TABLE_SUFFIXES = {
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".dat",
-    ".lvm",
-    ".parquet",
-    ".pq",
-    ".jsonl",
-    ".ndjson",
-    ".json",
-}
-TABLE_SUFFIXES |= {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zip"}
 _UNPACKERS: dict[str, Any] = {"gz": gzip.open, "bz2": bz2.open, "xz": lzma.open}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
 _CALENDAR_KEYS = {"year", "month", "day", "hour", "week", "dt", "part"}
-
-
-def is_table_file(relative: PurePath) -> bool:
-    """Whether a file in a folder is data, and not hidden, a lock file or a read-me."""
-    hidden = any(part.startswith((".", "_", "~$")) for part in relative.parts)
-    about = relative.stem.lower() in ("readme", "license", "licence")
-    return relative.suffix.lower() in TABLE_SUFFIXES and not hidden and not about
-
-
-def table_stem(path: PurePath) -> str:
-    """A file's name without extensions such as .csv.gz."""
-    while path.suffix.lower() in TABLE_SUFFIXES:
-        path = path.with_suffix("")
-    return path.name
-
-
-def path_keys(relative: PurePath) -> dict[str, str]:
-    """The keys and values of the folders such as asset=pump1 that a file lies in."""
-    return dict(unquote(part).split("=", 1) for part in relative.parent.parts if "=" in part)
-
-
-def source_name(source: Source | list[Source]) -> str:
-    """How messages name a source."""
-    if isinstance(source, list | tuple):
-        more = f" and {len(source) - 1} more" if len(source) > 1 else ""
-        return source_name(source[0]) + more if source else "the input"
-    if isinstance(source, str | os.PathLike):
-        return "standard input" if source == "-" else os.fspath(source)
-    if isinstance(source, pa.Table):
-        return origin_of(source).get("name", "table")
-    return str(getattr(source, "name", "upload"))
 
 
 @contextmanager

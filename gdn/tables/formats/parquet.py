@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gdn.errors import InputError
+from gdn.tables.errors import NoRows
 from gdn.tables.formats import raw
-from gdn.tables.formats.header import NoRows
 from gdn.tables.formats.names import table_names
 
 

@@ -2,8 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -65,33 +63,6 @@ class RawFile:
             if key not in table.column_names:
                 table = table.append_column(key, pa.repeat(value, table.num_rows))
         return table
-
-
-def origin_of(table: pa.Table) -> dict[str, Any]:
-    """What `RawFile.marked` said about these rows, if anything."""
-    return json.loads((table.schema.metadata or {}).get(b"gdn", "{}"))
-
-
-@contextmanager
-def naming(name: str) -> Iterator[None]:
-    """Put the file's name before the message of bad input, once."""
-    try:
-        yield
-    except InputError as error:
-        if not hasattr(error, "named"):
-            error.args = (f"{name}: {error}",)
-            error.named = True  # type: ignore[attr-defined]
-        raise
-    except pa.ArrowException as error:
-        if isinstance(error, MemoryError):
-            raise
-        with naming(name):
-            raise InputError(f"is damaged: {first_line(error)}") from None
-
-
-def first_line(error: BaseException) -> str:
-    """The start of a library's message."""
-    return str(error).partition("\n")[0][:150]
 
 
 def column_of(table: pa.Table, name: str) -> pa.Array:

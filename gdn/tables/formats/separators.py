@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from gdn.errors import InputError
-from gdn.tables.formats.header import NUMBER, TIME, cell_kind
+from gdn.tables.words import NUMBER, TIME, cell_kind
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _SPACED_CELL = re.compile(r'"([^"]*)"|(\S+)')

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gdn.errors import InputError
-from gdn.tables.formats.header import NoRows
+from gdn.tables.errors import NoRows
 from gdn.tables.formats.raw import RawFile, column_of
 from gdn.tables.options import check_columns
 

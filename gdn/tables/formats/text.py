@@ -15,9 +15,9 @@ import pandas as pd
 import pyarrow as pa
 
 from gdn.errors import InputError
+from gdn.tables.errors import NoRows
 from gdn.tables.formats import raw
 from gdn.tables.formats.dialect import Dialect, closing_lines
-from gdn.tables.formats.header import NoRows
 from gdn.tables.formats.series import read_influx
 from gdn.tables.options import MAX_LINE_BYTES, Options
 from gdn.tables.parsing.numbers import text_bytes

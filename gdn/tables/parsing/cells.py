@@ -1,7 +1,5 @@
 """Raw cells to sensors: numbers, state words or free text."""
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -11,38 +9,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gdn.tables.dates import is_clock, is_date
 from gdn.tables.labels import is_label, is_remark
-from gdn.tables.parsing.dates import is_clock, is_date
 from gdn.tables.parsing.numbers import parse_numbers, to_floats
 from gdn.tables.parsing.units import Units
+from gdn.tables.words import clean_text, is_status
 from gdn.tables.writing import FORMULA
 
 MAX_STATES = 32
 
-# Other words among numbers are missing too. These are never a state, even in a column of words.
-_STATUS = re.compile(
-    r"[\W_]*|#.*|[+-]?(nan|inf|infinity)|n[/.]?a\.?|<na>|nat|null|nil|undefined|unknown"
-    r"|unavailable|missing|invalid|no ?(data|value|sample|result|signal)|bad\b.*|.*time ?out"
-    r"|comm(s|unication)? ?fail.*|not connect.*|scan off|intf shut|pt created|calc failed"
-    r"|(over|under) ?range|out of range|\[-?\d+\].*",
-    re.IGNORECASE,
-)
-# Byte-order marks, zero-width spaces, and control codes that would act on a terminal.
-_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\ufeff\u200b\x00-\x08\x0e-\x1f\x7f-\x9f]")
 _BOOLEANS = {"true": 1.0, "false": 0.0, "wahr": 1.0, "falsch": 0.0, "vrai": 1.0, "faux": 0.0}
 
 Column: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
-
-
-def is_status(cell: str) -> bool:
-    """Whether a cell is empty or says that there is no reading."""
-    return _STATUS.fullmatch(cell) is not None
-
-
-def clean_text(cell: str) -> str:
-    """A name or word with plain single spaces, and without a spreadsheet's guard apostrophe."""
-    cell = " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", cell)).split())
-    return cell[1:] if re.match("'" + FORMULA, cell) else cell
 
 
 def is_numeric(cells: pa.Array) -> bool:

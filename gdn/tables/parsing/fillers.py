@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from gdn.errors import InputError
+from gdn.tables.dates import is_clock, is_date
 from gdn.tables.formats.header import NAMELESS, SAVED_INDEX, UNNAMED
 from gdn.tables.formats.raw import column_of
 from gdn.tables.labels import is_time_name, plain_name
 from gdn.tables.parsing.cells import as_text
-from gdn.tables.parsing.dates import is_clock, is_date
 from gdn.tables.parsing.numbers import parse_numbers
 
 _ROW_NUMBER = re.compile(r"(row|line|sample|record)?(number|num|no|nr|id|index|idx)?|n|i")

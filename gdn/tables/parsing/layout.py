@@ -13,11 +13,12 @@ import pyarrow.compute as pc
 
 from gdn.errors import InputError
 from gdn.phrases import listing
-from gdn.tables.formats.header import NAMELESS, NoRows
+from gdn.tables.dates import is_date
+from gdn.tables.errors import NoRows
+from gdn.tables.formats.header import NAMELESS
 from gdn.tables.formats.raw import RawFile, column_of
 from gdn.tables.options import Options
 from gdn.tables.parsing.cells import Cells, Column, as_numbers, as_text
-from gdn.tables.parsing.dates import is_date
 from gdn.tables.parsing.decimals import Decimals
 from gdn.tables.parsing.fillers import is_filler
 from gdn.tables.parsing.long import LongColumns, find_long, group_rows, one_sensor, unit_rows

@@ -9,35 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gdn.errors import InputError
-from gdn.tables.formats.header import NUMBER, WORD, cell_kind
+from gdn.tables.dates import DAY_FIRST, MONTH_FIRST
 from gdn.tables.formats.raw import column_of, find_column, spread
 from gdn.tables.labels import is_label, plain_name
+from gdn.tables.marks import Quality
 from gdn.tables.options import Options, check_columns
-from gdn.tables.parsing.cells import as_text, clean_text, is_numeric
-from gdn.tables.parsing.dates import DAY_FIRST, MONTH_FIRST
-from gdn.tables.parsing.status import Quality
+from gdn.tables.parsing.cells import as_text, is_numeric
 from gdn.tables.parsing.time_columns import TimeColumns
+from gdn.tables.roles import ASSET, FLAG, QUALITY, TAG, UNIT, VALUE, WEAK_VALUE
 from gdn.tables.time_axis import regularity
-
-_TAG = re.compile(
-    r"(tag|sensor|entity|metric|var|signal|point|channel|variable|parameter|item|series|field|key|topic"
-    r"|datapoint|statistic|messstelle|messpunkt|capteur)(name|id|path|key)?|name"
-)
-_ASSET = re.compile(
-    r"(host|device|asset|machine|instance|server|node|equipment|measurement|station|site)(name|id)?"
-)
-VALUE = re.compile(
-    r"(float|num|numeric|raw|sensor|tag|var)?(value|val|reading)|(mess)?wert|val(eur|or|ore)"
-)
-_WEAK_VALUE = re.compile(r"state|v|measurement|avg|average|mean|data")
-QUALITY = re.compile(
-    r"(opc|data)?(quality|qualität)(code|flag)?|q|(opc|ua)?status(code)?|valid(ity)?|good|isgood"
-)
-UNIT = re.compile(
-    r"(eng|engineering|value)?units?(name|symbol)?|uom|units?ofmeasure(ment)?|(maß)?einheit"
-    r"|unit[éà]|unidade?|eenheid"
-)
-_FLAG = re.compile(r"valid(ity)?|good|isgood")
+from gdn.tables.words import NUMBER, WORD, cell_kind, clean_text
 
 
 @dataclass
@@ -62,7 +43,7 @@ class LongColumns:
 
     def start_marks(self, sample: pa.Table, good: str | None, growing: bool) -> None:
         """Begin to judge the quality column; `good` is the user's word on its codes."""
-        flag = _FLAG.fullmatch(plain_name(self.quality)) is not None
+        flag = FLAG.fullmatch(plain_name(self.quality)) is not None
         self.marks = Quality(good, growing, flag)
         self.learn_marks(sample)
 
@@ -122,17 +103,17 @@ def find_long(
     quality = role(options.quality_column, QUALITY, names)
     unit = role(None, UNIT, words)
     value = role(options.value_column, VALUE, names)
-    tag = role(options.tag_column, _TAG, words) or (role(None, _TAG, names) if value else None)
+    tag = role(options.tag_column, TAG, words) or (role(None, TAG, names) if value else None)
     measured = [name for name in numeric if name not in (tag, quality) and not is_label(name)]
     if value is None and tag is not None:
-        weak = role(None, _WEAK_VALUE, names)
+        weak = role(None, WEAK_VALUE, names)
         if weak and set(measured) <= {weak}:
             value = weak
         elif len(measured) == 1 and _varies(sample, tag):
             value = measured[0]
     keys = [tag] if tag and (value or options.tag_column) else []
     free = [name for name in names if name not in (*keys, value)]
-    keys[:0] = [n for n in free if _ASSET.fullmatch(plain_name(n)) and _varies(sample, n)]
+    keys[:0] = [n for n in free if ASSET.fullmatch(plain_name(n)) and _varies(sample, n)]
     candidates = [n for n in free if n not in (*keys, quality) and (n in words or _is_id(n))]
     keys = _separating(sample, time.text(sample), keys, candidates)
     others = [name for name in words if name not in (value, quality, unit)]
@@ -222,5 +203,5 @@ def _varies(sample: pa.Table, name: str) -> bool:
 def _is_id(name: str) -> bool:
     plain = plain_name(name)
     return (
-        bool(_TAG.fullmatch(plain)) or plain == "id" or bool(re.search(r"[_ a-z]I[dD]$|_id$", name))
+        bool(TAG.fullmatch(plain)) or plain == "id" or bool(re.search(r"[_ a-z]I[dD]$|_id$", name))
     )

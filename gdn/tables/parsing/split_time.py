@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gdn.tables import dates
 from gdn.tables.formats.header import NAMELESS
 from gdn.tables.formats.raw import column_of, spread
 from gdn.tables.labels import is_time_name, plain_name
-from gdn.tables.parsing import dates
 from gdn.tables.parsing.cells import as_numbers, as_text, is_numeric
 
 _NAMES = {

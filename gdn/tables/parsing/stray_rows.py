@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 from gdn.errors import InputError
 from gdn.tables.formats.header import NAMELESS
 from gdn.tables.formats.raw import RawFile, column_of
-from gdn.tables.parsing.cells import as_text, clean_text
+from gdn.tables.parsing.cells import as_text
 from gdn.tables.parsing.numbers import text_parts
 from gdn.tables.parsing.time_columns import TimeColumns
+from gdn.tables.words import clean_text
 
 _LIKE_A_TIME = r"^\s*\d|\d:\d\d"
 

@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gdn.errors import InputError
+from gdn.tables import dates
 from gdn.tables.formats.header import NAMELESS
 from gdn.tables.formats.raw import column_of, find_column, spread
 from gdn.tables.labels import is_time_name
 from gdn.tables.options import Options
-from gdn.tables.parsing import dates
 from gdn.tables.parsing.cells import as_numbers, as_text, raw_column
 from gdn.tables.parsing.split_time import SplitTime, find_split, with_clock
 from gdn.tables.parsing.time_formats import (

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gdn.errors import InputError
+from gdn.tables import dates
 from gdn.tables.formats.raw import spread
 from gdn.tables.labels import name_words
-from gdn.tables.parsing import dates
 from gdn.tables.parsing.cells import as_numbers, as_text, is_numeric
 from gdn.tables.parsing.numbers import try_cast
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gdn.tables.parsing.dates import DAY, NAT, STAND_IN_YEAR
+from gdn.tables.dates import DAY, NAT, STAND_IN_YEAR
 
 _NEW_YEAR = np.datetime64(f"{STAND_IN_YEAR}-01-01")
 _DAYS, _LEAP_DAY = 366, 59

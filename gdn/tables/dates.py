@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gdn.errors import InputError
+from gdn.tables.errors import AmbiguousDates
 from gdn.tables.parsing.numbers import text_parts, to_floats, try_cast
 
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = range(3)
@@ -68,10 +69,6 @@ _REORDERINGS = (  # a year or the whole date after the clock, and clocks joined 
     (r"^(\D+ \d\d?) (\d\d?:[\d:.]+(?: [A-Z]+)?) (\d{4})$", r"\1 \3 \2"),
     (r"^(\d\d?:[\d:.]+(?: [AP]M)?),? (\d+[./-]\w+[./-]\d+)$", r"\2 \1"),
 )
-
-
-class AmbiguousDates(InputError):
-    """Day and month cannot be told apart; other files of the same table may settle it."""
 
 
 def is_clock(cell: str) -> bool:
