@@ -41,6 +41,12 @@ class Notes:
         form = [f"{len(layouts):,} files"] * (len(layouts) > 1) + layouts[0].describe()
         if any(layout.file.cut_off for layout in layouts):
             form.append("last line cut off and left out")
+        for file in [layout.file for layout in layouts if layout.file.miscount][:3]:
+            stated, found = file.miscount or (0, 0)
+            which = file.name if len(layouts) > 1 else "the file"
+            form.append(
+                f"{which} closes with a count of {counted(stated, 'row')} but has {found:,}"
+            )
         done = [phrase for event, phrase in _EVENTS.items() if self.events[event]]
         if repeats := self.events["repeats"]:
             differ = self.events["conflicts"]

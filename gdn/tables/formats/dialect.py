@@ -16,15 +16,18 @@ import pyarrow.csv
 from gdn.errors import InputError
 from gdn.tables.dates import is_clock, is_date
 from gdn.tables.formats.header import MAX_HEAD_ROWS, find_header, head_length
+from gdn.tables.formats.restarts import CLOCK
 from gdn.tables.formats.separators import SEPARATORS, find_separator, split_lines
 from gdn.tables.options import Options
 from gdn.tables.words import NUMBER, TIME, WORD, cell_kind, clean_text
 
 # What database clients write after the rows: a count, a rule, or the time that the query took.
+# `sar` ends with its averages.
 _CLOSING = re.compile(
-    r"(?i)[\s\"(\[]*(\d[\d,.]* (rows?|records?|lines?|zeilen?|lignes?|filas?)\b(\(s\))?"
+    r"(?i)[\s\"(\[]*((?P<count>\d[\d,.]*) (rows?|records?|lines?|zeilen?|lignes?|filas?)\b(\(s\))?"
     r"( (selected|affected|returned|fetched|retrieved|exported|in set|betroffen|ausgewählt).*)?"
-    r"|(total |number of )?(rows?|records?)( count)? ?[:=] ?\d+|(completion time|elapsed|time): .*"
+    r"|(total |number of )?(rows?|records?)( count)? ?[:=] ?(?P<total>\d+)"
+    r"|(completion time|elapsed|time|average): .*"
     r"|\+?-{3,}[-+ ]*)[\s\")\].,;|]*"
 )
 
@@ -198,7 +201,10 @@ class Dialect:
             kinds = set(map(cell_kind, row[:60]))
             if at == header.names_row:
                 if list(map(clean_text, row)) != header.names[: len(row)]:
-                    patterns.add(re.escape(line))
+                    clock = re.match(CLOCK, line)  # a later header has a later one
+                    patterns.add(
+                        CLOCK + re.escape(line[clock.end() :]) if clock else re.escape(line)
+                    )
             elif not kinds & {NUMBER, TIME} and line.strip(f' "{self.sep}'):
                 patterns.add(re.escape(line))
             elif cell_kind(row[0]) == WORD and not worded and clean_text(row[0]) not in names:
@@ -216,3 +222,13 @@ def closing_lines(lines: list[str]) -> int:
         elif line.strip():
             break
     return found
+
+
+def closing_count(lines: list[str]) -> int | None:
+    """The number of rows that these closing lines state."""
+    for line in lines:
+        if (found := _CLOSING.fullmatch(line[:200])) and (
+            count := found["count"] or found["total"]
+        ):
+            return int(re.sub(r"\D", "", count))
+    return None

@@ -9,6 +9,7 @@ from gdn.tables.errors import NoRows
 from gdn.tables.formats.names import NAMELESS as NAMELESS
 from gdn.tables.formats.names import SAVED_INDEX as SAVED_INDEX
 from gdn.tables.formats.names import UNNAMED, repeated, stacked, told_apart, unique_names
+from gdn.tables.formats.restarts import before_reordering, without_clock
 from gdn.tables.labels import is_time_name
 from gdn.tables.options import check_columns
 from gdn.tables.words import EMPTY, NUMBER, TIME, WORD, cell_kind, clean_text
@@ -56,7 +57,8 @@ def head_length(count: int, rows: Callable[[int, int], list[list[str]]], line: i
 
 def find_header(rows: list[list[str]], line: int | None) -> Header:
     """The header of a table that begins with `rows`; `line` counts from 1, and 0 means none."""
-    filled = [at for at, row in enumerate(rows) if any(cell.strip() for cell in row)]
+    rows = without_clock(rows, _filled(rows))
+    filled = _filled(rows) if line else before_reordering(rows, _filled(rows))
     if not filled:
         raise NoRows("is empty")
     check_columns(max(_width(rows[at]) for at in filled))
@@ -92,6 +94,10 @@ def find_header(rows: list[list[str]], line: int | None) -> Header:
             shown = (re.sub(r"^[\[(](.*)[\])]$", r"\1", clean_text(cell)) for cell in rows[at])
             units = {n: unit for n, unit in zip(names, shown, strict=False) if unit.strip("-")}
     return Header(names, units, start, notes, best)
+
+
+def _filled(rows: list[list[str]]) -> list[int]:
+    return [at for at, row in enumerate(rows) if any(map(str.strip, row))]
 
 
 def _later_table(rows: list[list[str]], filled: list[int], start: int) -> list[int]:
@@ -226,7 +232,7 @@ def _width(row: list[str]) -> int:
 
 
 def _named(row: list[str]) -> int:
-    return len({cell.strip() for cell in row} - {""})
+    return len(set(map(str.strip, row)) - {""})
 
 
 def _rank(row: list[str], width: int) -> tuple[bool, bool, bool, int]:

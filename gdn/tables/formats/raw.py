@@ -25,6 +25,7 @@ class RawFile:
         self.size = 0 if table is None else table.nbytes  # about its bytes when read
         self.done = 0.0  # the share that `blocks` has given
         self.cut_off = False  # whether an unfinished last line was left out
+        self.miscount: tuple[int, int] | None = None  # the rows that it states, and that it has
         self.open_ended = False  # whether the last row has no line end, and so may yet grow
         self.units: dict[str, str] = {}
         self.notes: list[str] = []

@@ -17,7 +17,7 @@ import pyarrow as pa
 from gdn.errors import InputError
 from gdn.tables.errors import NoRows
 from gdn.tables.formats import raw
-from gdn.tables.formats.dialect import Dialect, closing_lines
+from gdn.tables.formats.dialect import Dialect, closing_count, closing_lines
 from gdn.tables.formats.series import read_influx
 from gdn.tables.options import MAX_LINE_BYTES, Options
 from gdn.tables.parsing.numbers import text_bytes
@@ -108,7 +108,9 @@ class TextFile(raw.RawFile):
             head = file.read(raw.SAMPLE_BYTES // 2) + _rest_of_line(file)
             file.seek(max(0, self.size - 2**10))
             tail = file.read(2**10).splitlines(True)
-        closing = closing_lines([line.decode(errors="replace") for line in tail])
+        last = [line.decode(errors="replace") for line in tail]
+        closing = closing_lines(last)
+        self._stated = closing_count(last[len(last) - closing :])
         self.size -= sum(map(len, tail[len(tail) - closing :]))
         self.open_ended = not closing and b"".join(tail)[-1:] not in b"\r\n"
         # This error handler keeps stray bytes, so that the offset of the data is exact.
@@ -191,12 +193,17 @@ class TextFile(raw.RawFile):
         return None if swallowed else table  # by a quote left open
 
     def _blocks(self) -> Iterator[pa.Table]:
+        rows = 0
         for start, lines in _line_blocks(self._path, self._offset, self.size):
             self.done = min(1.0, (start + len(lines)) / self.size)
             if cut := self._cut_off(lines):
                 lines = lines[:-cut]
                 self.cut_off = True
-            yield self._dialect.parse(lines, partial(self._line_number, start))
+            block = self._dialect.parse(lines, partial(self._line_number, start))
+            rows += block.num_rows
+            yield block
+        if self._stated is not None and self._stated != rows:
+            self.miscount = self._stated, rows
 
     def _cut_off(self, lines: bytes) -> int:
         """The length of a last line that stops before its last cell, or 0."""

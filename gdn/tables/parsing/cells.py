@@ -38,8 +38,10 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 
 def as_numbers(cells: pa.Array) -> np.ndarray:
-    """Cells of any type as floats, NaN where there is no number."""
-    return to_floats(cells) if is_numeric(cells) else parse_numbers(as_text(cells), ".")[0]
+    """Cells of any type as floats, NaN where there is no number that a time or count could be."""
+    numbers = to_floats(cells) if is_numeric(cells) else parse_numbers(as_text(cells), ".")[0]
+    numbers[np.abs(numbers) >= 1e20] = np.nan
+    return numbers
 
 
 def cell_text(value: Any) -> str | None:

@@ -10,8 +10,7 @@ from gdn.tables.dates import is_clock, is_date
 from gdn.tables.formats.header import NAMELESS, SAVED_INDEX, UNNAMED
 from gdn.tables.formats.raw import column_of
 from gdn.tables.labels import is_time_name, plain_name
-from gdn.tables.parsing.cells import as_text
-from gdn.tables.parsing.numbers import parse_numbers
+from gdn.tables.parsing.cells import as_numbers, as_text
 
 _ROW_NUMBER = re.compile(r"(row|line|sample|record)?(number|num|no|nr|id|index|idx)?|n|i")
 
@@ -27,10 +26,10 @@ def is_filler(sample: pa.Table, name: str, time_settled: bool) -> bool:
     text = as_text(column_of(sample, name)).drop_null()
     if not len(text):
         return unnamed
-    numbers = parse_numbers(text, ".")[0]
+    numbers = as_numbers(text)
     steps = np.diff(numbers)
     example = text[len(text) // 2].as_py().strip()
-    if (timed or unnamed) and is_clock(example):
+    if (timed or unnamed) and (is_clock(example) or example in ("AM", "PM")):
         return True
     if timed and np.isnan(numbers).all():
         if time_settled or is_date(example):

@@ -75,7 +75,6 @@ def from_numbers(cells: pa.Array, unit: str) -> pd.DatetimeIndex:
             pc.divide(exact, 1000).fill_null(dates.NAT).to_numpy(), "UTC"
         )
     numbers = as_numbers(cells)
-    numbers[~(np.abs(numbers) < 1e20)] = np.nan
     if unit == "excel":  # a float of days is exact to a millisecond at best
         ticks = np.round((numbers - _EXCEL_1970) * 86_400_000) * 1000
         seconds = np.round(ticks, -6)
