@@ -45,6 +45,7 @@ _FILLER = re.compile(
     r"|(mon|tue|wed|thu|fri|sat|sun)[a-z]*|mo|di|mi|do|fr|sa|so"
 )
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)[t _-]?(?:(\d\d)(\d\d)?(\d\d)?)?z?")
+_TOKEN = re.compile(r"\d+|[^\W\d_]+")
 _SHORT_NUMBER = re.compile(r"[-+]?\d{1,5}[.,]\d+")
 _CLOCK = (
     r"(?i)^(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?)(?:[.,:](?P<fraction>\d+))?)?"
@@ -95,6 +96,8 @@ def with_year(text: pa.Array) -> pa.Array:
 def is_date(cell: str) -> bool:
     """Whether a cell is a date, with or without a time of day. A bare number is not."""
     if len(cell) > 60 or cell.isdigit() or _SHORT_NUMBER.fullmatch(cell):
+        return False
+    if len(_TOKEN.findall(cell)) < 3 and not re.search(r"\d{8}", cell):
         return False
     cell = re.sub(_NO_YEAR, rf"\1 {STAND_IN_YEAR} \2", cell)
     for pattern, usual in _REORDERINGS:
@@ -230,7 +233,7 @@ def _readings(date: str) -> tuple[int, ...]:
         date = " ".join(filter(None, compact.groups()))
     numbers: list[str] = []
     named = half = None
-    for token in re.findall(r"\d+|[^\W\d_]+", date[:80]):
+    for token in _TOKEN.findall(date[:80]):
         if token.isdecimal():
             numbers.append(token)
         elif token in ("am", "pm"):

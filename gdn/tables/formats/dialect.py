@@ -62,7 +62,7 @@ class Dialect:
                 header.names.insert(at, header.names[at - 1] + " clock")
         self.skipped = 0
         self._usual_cells = Counter(map(len, rows[header.rows :])).most_common(1)[0][0]
-        self.is_plain = self.sep != " " and f'{self.sep} "' not in head
+        self.is_plain = self.sep != " " and not ('"' in head and f'{self.sep} "' in head)
         self.not_rows = self._header_pattern(rows, [lines[end] for end in ends[: header.rows]])
 
     def describe(self) -> list[str]:

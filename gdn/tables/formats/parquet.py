@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gdn.errors import InputError
-from gdn.tables.errors import NoRows
+from gdn.tables.errors import NoRows, first_line
 from gdn.tables.formats import raw
 from gdn.tables.formats.names import table_names
 
@@ -33,7 +33,7 @@ class ParquetFile(raw.RawFile):
         try:
             return pq.ParquetFile(self._path, buffer_size=2**16, pre_buffer=False)
         except (OSError, ValueError) as error:
-            raise InputError(f"is a damaged Parquet file: {raw.first_line(error)}") from None
+            raise InputError(f"is a damaged Parquet file: {first_line(error)}") from None
 
     def _batches(self, size: int, groups: list[int] | None = None) -> Iterator[pa.Table]:
         with self._open() as file:
@@ -42,7 +42,7 @@ class ParquetFile(raw.RawFile):
                     batch.validate(full=True)
                     yield pa.table(batch.columns, names=self._names)
             except (OSError, ValueError) as error:
-                raise InputError(f"is a damaged Parquet file: {raw.first_line(error)}") from None
+                raise InputError(f"is a damaged Parquet file: {first_line(error)}") from None
 
     def _sample(self) -> pa.Table:
         if self.size <= raw.SAMPLE_BYTES:

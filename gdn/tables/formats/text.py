@@ -11,6 +11,7 @@ from itertools import pairwise, takewhile
 from pathlib import Path
 
 import charset_normalizer
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -184,7 +185,8 @@ class TextFile(raw.RawFile):
             if column.dtype == "str":
                 cells.append(pa.array(column).cast(pa.string()))
             elif column.dtype.kind in "fiub":
-                cells.append(pa.array(column.to_numpy(), from_pandas=bool(column.hasnans)))
+                values = column.to_numpy()
+                cells.append(pa.array(values, from_pandas=bool(np.isnan(values.min(initial=0)))))
             else:  # numbers in one part of the file and words in another
                 return None
         table = pa.table(cells, names=names)

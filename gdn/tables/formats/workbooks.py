@@ -9,6 +9,7 @@ from python_calamine import CalamineWorkbook
 
 from gdn.errors import InputError
 from gdn.phrases import listing
+from gdn.tables.errors import first_line
 from gdn.tables.formats import raw
 from gdn.tables.formats.header import find_header, head_length
 from gdn.tables.options import MAX_SHEET_CELLS, Options
@@ -31,7 +32,7 @@ def read_workbook(name: str, path: Path, options: Options) -> raw.RawFile:
     except (InputError, KeyboardInterrupt, MemoryError):
         raise
     except BaseException as error:  # a panic in calamine is no Exception
-        raise InputError(f"is a damaged or locked workbook: {raw.first_line(error)}") from None
+        raise InputError(f"is a damaged or locked workbook: {first_line(error)}") from None
 
     def texts(start: int, stop: int) -> list[list[str]]:
         return [[cell_text(cell) or "" for cell in row] for row in rows[start:stop]]

@@ -79,9 +79,12 @@ class Cells:
     def convert(
         self, name: str, cells: pa.Array, decimal: str, suffix: str | None = None
     ) -> Column:
-        """Floats, a categorical of state words, or strings of free text."""
+        """Floats, a categorical of state words, or strings of free text.
+
+        The floats may be a read-only view of `cells`.
+        """
         if is_numeric(cells):
-            return self._finite(name, to_floats(cells), cells)
+            return self._finite(name, to_floats(cells, writable=False), cells)
         text = as_text(cells)
         if self._numeric.get(name) is False:
             return self._words(name, text)
@@ -120,6 +123,7 @@ class Cells:
                 count = sum(
                     f["counts"] for f in found if f["values"].strip().lower() not in ("", "nan")
                 )
+            values = np.require(values, requirements="W")
             values[unread] = np.nan
             if count:
                 self.invalid[name] += count

@@ -31,11 +31,10 @@ class Decimals:
         texts = {n: as_text(c) for n in names if not is_numeric(c := column_of(sample, n))}
         if self._given or not any(map(may_have_marks, texts.values())):
             return
-        evidence = {
-            name: decimal_evidence(spread(text.drop_null(), 400))
-            for name, text in texts.items()
-            if name not in self.found
+        shown = {
+            n: spread(text.drop_null(), 400) for n, text in texts.items() if n not in self.found
         }
+        evidence = dict(zip(shown, decimal_evidence(list(shown.values())), strict=True))
         self.found = {name: mark for name, (mark, _) in evidence.items() if mark} | self.found
         usual = Counter(self.found.values()).most_common(1)
         for name, (_, doubtful) in evidence.items():

@@ -196,6 +196,7 @@ class Layout:
                 sensor = long.sensor(key, name)
                 columns[sensor] = column = self._convert(sensor, name, cells.take(rows))
                 if isinstance(column, np.ndarray):
+                    columns[sensor] = column = np.require(column, requirements="W")
                     self._cells.to_one_unit(sensor, column, in_units)
             if rejected := int(bad[rows].sum()):
                 self._cells.invalid[key] += rejected

@@ -1,6 +1,8 @@
 """Numbers as people write them: decimal commas, thousands separators, units."""
 
 import re
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -49,9 +51,9 @@ def try_cast(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
         return None
 
 
-def to_floats(numbers: pa.Array) -> np.ndarray:
-    """A writable array with NaN for nulls."""
-    return numbers.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False, writable=True)
+def to_floats(numbers: pa.Array, writable: bool = True) -> np.ndarray:
+    """An array with NaN for nulls."""
+    return numbers.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False, writable=writable)
 
 
 def parse_numbers(text: pa.Array, decimal: str) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -90,21 +92,25 @@ def parse_numbers(text: pa.Array, decimal: str) -> tuple[np.ndarray, dict[str, n
     return values, {names[code]: rows[unit_codes == code] for code in commonest[:20]}
 
 
-def decimal_evidence(text: pa.Array) -> tuple[str | None, str | None]:
-    """The decimal mark that these cells prove, and failing that a cell such as 1,234."""
-    parts = pc.extract_regex(pc.ascii_trim_whitespace(text), _WRITTEN).drop_null()
-    digits = parts.field("digits")
-    votes = {}
+def decimal_evidence(texts: list[pa.Array]) -> Iterator[tuple[str | None, str | None]]:
+    """For each column, the decimal mark that it proves, and failing that a cell such as 1,234."""
+    # All at once, because the patterns take longer to compile than to match.
+    joined = pc.ascii_trim_whitespace(pa.concat_arrays([pa.array([], pa.string()), *texts]))
+    digits = pc.struct_field(pc.extract_regex(joined, _WRITTEN), "digits")
+    proofs = {}
     for mark, other in (".,", ",."):
         proof = (
             rf"^(0?|\d{{4,}})\{mark}\d+$|^\d+\{mark}(\d\d?|\d{{4,}})$"
             rf"|(\{other}|{_GROUP_MARKS})\d{{3}}\{mark}|\{other}\d+\{other}\d{{3}}$"
         )
-        votes[mark] = pc.match_substring_regex(digits, proof).true_count
-    if any(votes.values()):
-        return max(votes, key=votes.__getitem__), None
-    doubtful = digits.filter(pc.match_substring(digits, ","))
-    return None, doubtful[0].as_py() if len(doubtful) else None
+        proofs[mark] = pc.match_substring_regex(digits, proof)
+    for start, end in pairwise(accumulate(map(len, texts), initial=0)):
+        votes = {mark: found[start:end].true_count for mark, found in proofs.items()}
+        if any(votes.values()):
+            yield max(votes, key=votes.__getitem__), None
+        else:
+            doubtful = digits[start:end].filter(pc.match_substring(digits[start:end], ","))
+            yield None, doubtful[0].as_py() if len(doubtful) else None
 
 
 def _cast_numerals(text: pa.Array) -> tuple[pa.Array | None, pa.Array]:

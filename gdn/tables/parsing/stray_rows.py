@@ -47,9 +47,13 @@ class Headers:
         return pa.concat_tables(parts)
 
     def _suspects(self, raw: pa.Table) -> list[int]:
-        cells = column_of(raw, self.watched)
-        if cells.type != pa.string() or not set(self._names) <= set(raw.column_names):
+        kinds = dict(zip(raw.column_names, raw.schema.types, strict=True))
+        named = [name for name in self._names if not name.startswith(NAMELESS)]
+        if any(kinds.get(name) != pa.string() for name in [self.watched, *named]):
+            return []  # names would have made each column one of text
+        if not set(self._names) <= kinds.keys():
             return []
+        cells = column_of(raw, self.watched)
         bounds, data = text_parts(cells)
         starts = np.frombuffer(data or b" ", np.uint8).take(bounds[:-1], mode="clip")
         rows = np.flatnonzero(starts - ord("0") >= 10)

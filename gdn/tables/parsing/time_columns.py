@@ -27,6 +27,8 @@ from gdn.tables.parsing.time_formats import (
 )
 from gdn.tables.parsing.years import Years
 
+_EARLIEST, _LATEST = -62_135_000_000 * dates.SECOND, (LAST_SECOND - 10**6) * dates.SECOND
+
 
 @dataclass
 class TimeColumns:
@@ -75,8 +77,8 @@ class TimeColumns:
             times = from_pattern(self.written(raw), self.format)
         else:
             times = self._from_stamps(self.text(raw))
-        seconds = times.asi8 // dates.SECOND
-        return times.where((seconds > -62_135_000_000) & (seconds < LAST_SECOND - 10**6))
+        valid = (times.asi8 > _EARLIEST) & (times.asi8 < _LATEST)
+        return times if valid.all() else times.where(valid)
 
     def _from_stamps(self, text: pa.Array) -> pd.DatetimeIndex:
         if (times := dates.parse_iso(text)) is None:
