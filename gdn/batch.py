@@ -76,7 +76,7 @@ class Batch:
                 self.stream.go_back(target.revoked_after)
                 self.notes["the last rows scored before had a mistaken time"] = None
                 target.revoked_after = None
-            if not isinstance(block.index, pd.DatetimeIndex):
+            if self.goes_on and not isinstance(block.index, pd.DatetimeIndex):
                 fresh = len(self.stream.unseen(block) if resumed else block)
                 target.skipped["repeated"] += len(block) - fresh
                 block, resumed = _renumbered(block, fresh, self.stream.rows), False

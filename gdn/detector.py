@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,14 +21,15 @@ from gdn.model.features import Recent, by_node
 from gdn.model.network import AttentionNetwork
 from gdn.progress import progress_bar
 from gdn.result import Result
-from gdn.settings import Keywords
+from gdn.settings import Keywords, for_each_sensor, tolerances
 from gdn.signals.columns import as_frame
 from gdn.signals.conditioning import SignalState
 from gdn.signals.conditions import Condition
 from gdn.signals.rows import Rows
-from gdn.signals.timeline import Clock, Periods, locate_period, run_starts, within
+from gdn.signals.timeline import Clock, Periods, run_starts, within
 from gdn.storage.models import read_model, write_model
 from gdn.stream import Stream
+from gdn.tables.periods import locate_period
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -40,7 +42,8 @@ LARGEST_FILE = 2**31
 class Detector(Keywords, BaseEstimator):
     """Learns which sensors depend on which, and flags rows that depart from that.
 
-    `false_alarm_every`, `off_when` and `mute` also take effect when set after `fit`.
+    `false_alarm_every`, `off_when`, `mute`, `tolerance`, `display_names` and `groups` also take
+    effect when set after `fit`.
 
     Parameters
     ----------
@@ -57,6 +60,12 @@ class Detector(Keywords, BaseEstimator):
     kinds : {name: "number", "on/off", "counter", "angle" or "states"}
     placeholders : {name: numbers that stand for no reading}
         These two overrule what `fit` decides. A column that is given a kind is a sensor.
+    tolerance : {name: number}
+        In the sensor's units. Only the part of a departure that lies beyond it is scored.
+    display_names, groups : {name: text}
+        What sentences call a sensor, and the part of the plant that tables list it under.
+    exclude_when : text, as `off_when`
+        Rows where it holds are left out of training, and scored like any other.
     off_when : text such as "pump_speed < 5"
         Rows where it holds are left out of training, and get the status ``off``.
     allow_edges, require_edges, forbid_edges : (source, target) pairs
@@ -121,7 +130,7 @@ class Detector(Keywords, BaseEstimator):
 
     def stream(self, state: bytes | None = None) -> Stream:
         """A new stream, or one that goes on from `Stream.state`."""
-        model = self._model
+        model = self._chosen
         rule, muted = (
             model.alarm_rule(self.false_alarm_every),
             model.columns.mask(self.mute, "mute"),
@@ -263,8 +272,19 @@ class Detector(Keywords, BaseEstimator):
 
     @property
     def sensor_info_(self) -> pd.DataFrame:
-        """By sensor: unit, kind, role, r2 and typical_error on held-out rows, and attention."""
-        return describing.sensor_info(self._model, self._model.columns.mask(self.mute, "mute"))
+        """By sensor: what it is, how well it is known, and the smallest offsets that would show."""
+        model, chosen = self._model, self._chosen
+        rule, muted = (
+            model.alarm_rule(self.false_alarm_every),
+            model.columns.mask(self.mute, "mute"),
+        )
+        groups = for_each_sensor(self, "groups", model.columns, "")
+        return describing.sensor_info(chosen, muted, model.sight.smallest(rule), groups)
+
+    @property
+    def faults_(self) -> pd.DataFrame:
+        """start, end and sensors of the stretches of the history that `fit` took for faults."""
+        return describing.faults(self._model)
 
     @property
     def baseline_(self) -> pd.Series:
@@ -293,6 +313,21 @@ class Detector(Keywords, BaseEstimator):
         if "model_" not in vars(self):
             raise NotFittedError("this Detector is not fitted; call fit or Detector.load first")
         return self.model_
+
+    @property
+    def _chosen(self) -> Model:
+        """The model with what the user may have changed since it was fitted."""
+        model = self._model
+        if not (self.tolerance or self.display_names):
+            return model
+        tolerance, shown = (
+            tolerances(self, model.columns),
+            for_each_sensor(self, "display_names", model.columns, ""),
+        )
+        titles = [
+            str(title or name) for title, name in zip(shown, model.columns.names, strict=True)
+        ]
+        return replace(model, tolerance=tolerance if tolerance.any() else None, titles=titles)
 
     def _running(
         self, frame: pd.DataFrame, maintenance: Periods | None = None

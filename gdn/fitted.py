@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from gdn.explain.causes import Causes, Trace
+from gdn.explain.sight import Sight
 from gdn.model.device import block_rows, one_ahead
 from gdn.model.estimates import Estimates, Network
 from gdn.scoring.accepting import Accepted
 from gdn.scoring.alarms import AlarmRule
 from gdn.scoring.scorer import Scorer
+from gdn.scoring.tolerance import tolerate
 from gdn.signals.columns import Columns
 from gdn.signals.conditioning import Signals, SignalState
 from gdn.signals.rows import Conditioned, Rows
@@ -90,6 +92,14 @@ class Model:
     is_input: np.ndarray
     quality: np.ndarray  # the share of each sensor's variance that its held-out estimate explains
     fingerprint: str = ""  # the same for its saved copies, whatever their sensitivity or format
+    # The stretches of the history that were not learned, each as its start, end and sensors.
+    faults: list[list[Any]] = field(default_factory=list)
+    # The user may change these after fitting.
+    tolerance: np.ndarray | None = None  # each sensor's, in its own units; 0 if it has none
+    titles: list[str] | None = None  # what sentences call the sensors
+
+    def title(self, sensor: int) -> str:
+        return str(self.columns.names[sensor]) if self.titles is None else self.titles[sensor]
 
     def start(self) -> ScoringState:
         return ScoringState(self.network.start(), self.scorer.start())
@@ -117,7 +127,11 @@ class Model:
             return rows, block, self.network.step(state.network, block)
 
         for rows, block, estimates in one_ahead(estimate, range(0, count, size)):
-            scored = self.scorer.step(state.scorer, state.accepted.step(estimates, block), block)
+            z = state.accepted.step(estimates, block)
+            if self.tolerance is not None:
+                slack = self.tolerance / self.signals.spread
+                tolerate(z, estimates.deviation, slack, self.network.outline, block)
+            scored = self.scorer.step(state.scorer, z, block)
             new[:, rows] = scored.new_parts
             if scored.lasting_parts is not None:
                 lasting[:, rows] = scored.lasting_parts
@@ -186,6 +200,10 @@ class Model:
     def missing_after(self) -> np.ndarray:
         """The rows after which each sensor, and last the whole feed, counts as dead."""
         return np.append(self.signals.missing_after, self.signals.missing_after.min())
+
+    @cached_property
+    def sight(self) -> Sight:
+        return Sight.of(self.scorer, self.network.outline)
 
     @cached_property
     def causes(self) -> Causes:

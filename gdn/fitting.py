@@ -19,7 +19,7 @@ from gdn.model.training import Schedule
 from gdn.scoring.evidence import EvidenceScorer
 from gdn.scoring.published import MaximumScorer
 from gdn.scoring.scorer import Scorer
-from gdn.settings import Keywords, column_choices, edge_masks, resolved
+from gdn.settings import Keywords, column_choices, edge_masks, for_each_sensor, resolved, tolerances
 from gdn.signals.columns import Columns
 from gdn.signals.conditioning import Signals, error_floor
 from gdn.signals.conditions import Condition
@@ -36,10 +36,11 @@ from gdn.signals.timeline import (
 from gdn.storage.models import fingerprinted
 from gdn.tables.kinds import STATES, kind_of
 from gdn.tables.quality import FEWEST_ROWS
-from gdn.windows import thin
+from gdn.windows import runs, thin
 
 MOST_SENSORS = 5000
 FIT_CELLS = 12_000_000  # a longer history is sampled in runs of rows from its whole span
+MOST_STRETCHES = 100
 RUNS, RUN_ROWS = 40, 500  # at most so many, and none much shorter than this
 
 
@@ -66,7 +67,14 @@ def fit_model(
     if given.false_alarm_every is not None:
         budget_rows(given.false_alarm_every, timeline.step)
 
-    raw = _history(frames, columns, timeline, Condition.parse(given.off_when, columns), exclude)
+    tolerances(given, columns)
+    for name in ("display_names", "groups"):
+        for_each_sensor(given, name, columns, "")
+    roles = "off_when", "exclude_when"
+    skip = Condition(
+        [g for r in roles for g in Condition.parse(getattr(given, r), columns, r).groups]
+    )
+    raw, labels = _history(frames, columns, timeline, skip, exclude)
     chosen = {str(name): kind for name, kind in (given.kinds or {}).items()}
     chosen |= dict.fromkeys(columns.states, STATES)
     pairs, default = (
@@ -89,18 +97,35 @@ def fit_model(
 
     if default:
         plan = _plan(given, columns, signals, rules, is_input)
-        network, scorer, expected = _fit_default(history, plan, given.views, watched, muted, report)
+        network, scorer, expected, faulty = _fit_default(
+            history, plan, given.views, watched, muted, report
+        )
     else:
         network, scorer, expected = _fit_published(history, given, rules, watched, muted, report)
+        faulty = np.zeros(expected.shape, bool)
     if not np.isfinite(expected).all():
         raise InputError("training gave no finite estimates; check the history for wild values")
     quality = np.where(signals.resolution > 0, _explained(history, expected), np.nan)
     progress(1.0)
-    return fingerprinted(
+    model = fingerprinted(
         Model(
             given.network, columns, timeline, signals, network, scorer, watched, is_input, quality
         )
     )
+    return replace(model, faults=_stretches(faulty & (watched & ~muted)[:, None], labels))
+
+
+def _stretches(faulty: np.ndarray, labels: pd.Index) -> list[list[Any]]:
+    """The longest stretches in which any sensor is faulty, in the order of the history."""
+    spans = runs(np.any(faulty, axis=0))
+    longest = np.sort(np.argsort(spans[:, 0] - spans[:, 1], kind="stable")[:MOST_STRETCHES])
+    found = []
+    for start, stop in spans[longest].tolist():
+        ends = labels[[start, stop - 1]].tolist()
+        counts = faulty[:, start:stop].sum(axis=1)
+        sensors = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
+        found.append([*(end if isinstance(end, int) else str(end) for end in ends), sensors])
+    return found
 
 
 def _schedule(given: Keywords) -> Schedule:
@@ -134,13 +159,13 @@ def _fit_default(
     watched: np.ndarray,
     muted: np.ndarray,
     progress: Progress,
-) -> tuple[Network, Scorer, np.ndarray]:
+) -> tuple[Network, Scorer, np.ndarray, np.ndarray]:
     network, estimates, faulty = learn(history, plan, progress)
     z, expected = estimates.errors(history), estimates.mean[0].copy()
     del estimates
     normal = ~faulty if history.unknown is None else ~(faulty | history.unknown)
     used = np.outer(np.isin(VIEWS, views), watched)
-    return network, EvidenceScorer.fit(z, history.restart, normal, used, muted), expected
+    return network, EvidenceScorer.fit(z, history.restart, normal, used, muted), expected, faulty
 
 
 def _fit_published(
@@ -171,24 +196,24 @@ def _history(
     frames: Sequence[pd.DataFrame],
     columns: Columns,
     timeline: Timeline,
-    off_when: Condition,
+    unwanted: Condition,
     exclude: Periods | None,
-) -> Rows:
-    """The rows to train on as one series, in which each frame starts a new window."""
+) -> tuple[Rows, pd.Index]:
+    """The rows to train on as one series, in which each frame starts a window, and their labels."""
     periods = exclude if exclude is None or isinstance(exclude, pd.DataFrame) else list(exclude)
     room = FIT_CELLS / len(columns.names)
-    share, runs = room / sum(map(len, frames)), min(RUNS, int(room // RUN_ROWS))
-    parts = []
+    share, pieces = room / sum(map(len, frames)), min(RUNS, int(room // RUN_ROWS))
+    parts, labels = [], []
     for frame in filter(len, frames):
         check_rate(frame.index, timeline.step)
         values = columns.select(frame)[0]
-        skip = off_when.holds(values) | within(frame.index, periods)
+        skip = unwanted.holds(values) | within(frame.index, periods)
         if share < 1:
-            skip = _sampled(skip, share, runs=max(1, runs // len(frames)))
+            skip = _sampled(skip, share, runs=max(1, pieces // len(frames)))
+        skip |= ~np.isfinite(values).any(axis=0)
         begins = [place for place in run_starts(frame) if place > 0]
-        parts.append(
-            _without_blank_rows(timeline.running(Clock(), values, frame.index, skip, begins))
-        )
+        parts.append(timeline.running(Clock(), values, frame.index, skip, begins))
+        labels.append(frame.index[~skip])
     history = parts[0]
     if len(parts) > 1:
         fields = zip(*(vars(part).values() for part in parts), strict=True)
@@ -200,7 +225,7 @@ def _history(
         )
     for sensor in np.flatnonzero(~np.isfinite(history.values).any(axis=1))[:1]:
         raise InputError(f"the sensor {columns.names[sensor]!r} has no readings in the rows used")
-    return history
+    return history, labels[0].append(labels[1:])
 
 
 def _sampled(skip: np.ndarray, share: float, runs: int) -> np.ndarray:
@@ -211,13 +236,6 @@ def _sampled(skip: np.ndarray, share: float, runs: int) -> np.ndarray:
     widened = skip.copy()
     widened[usable] = phase < 1 - kept
     return widened
-
-
-def _without_blank_rows(rows: Rows) -> Rows:
-    blank = ~np.isfinite(rows.values).any(axis=0)
-    if not blank.any():
-        return rows
-    return replace(rows, restart=rows.restart | np.r_[False, blank[:-1]])[~blank]
 
 
 def _explained(history: Conditioned, estimates: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from gdn.explain.ranking import rank
 from gdn.explain.verdicts import Ledger, Verdict, judge
 from gdn.fitted import Model, Scores
 from gdn.scoring.alarms import DRIFT, STATUSES
-from gdn.signals.timeline import locate_period
+from gdn.tables.periods import locate_period
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,11 @@ class Keywords:
     drop: Sequence[Hashable] | None = None
     kinds: Mapping[Hashable, str] | None = None
     placeholders: Mapping[Hashable, Sequence[float]] | None = None
+    tolerance: Mapping[Hashable, float] | None = None
+    display_names: Mapping[Hashable, str] | None = None
+    groups: Mapping[Hashable, str] | None = None
     off_when: str | None = None
+    exclude_when: str | None = None
     allow_edges: Edges | None = None
     require_edges: Edges | None = None
     forbid_edges: Edges | None = None
@@ -81,16 +85,39 @@ def resolved(keywords: Keywords, sensors: int) -> Any:
 
 def column_choices(keywords: Keywords) -> tuple[Any, Any, Any]:
     """The checked `kinds`, `placeholders` and `drop`."""
-    kinds, placeholders = keywords.kinds or {}, keywords.placeholders or {}
-    for name, given in (("kinds", kinds), ("placeholders", placeholders)):
-        if not isinstance(given, Mapping):
-            raise InputError(f"{name} must be a dictionary by sensor, not {given!r}")
+    kinds, placeholders = _by_sensor(keywords, "kinds"), _by_sensor(keywords, "placeholders")
     for sensor, kind in kinds.items():
         if kind not in KINDS:
             raise InputError(
                 f"the kind of {sensor} must be one of {', '.join(KINDS)}, not {kind!r}"
             )
     return kinds, placeholders, () if keywords.drop is None else keywords.drop
+
+
+def for_each_sensor(keywords: Keywords, name: str, columns: Columns, default: Any) -> list[Any]:
+    """What a keyword gives for each sensor, in the model's order."""
+    given, values = _by_sensor(keywords, name), [default] * len(columns.names)
+    for sensor, value in zip(columns.locate(list(given), name), given.values(), strict=True):
+        values[sensor] = value
+    return values
+
+
+def tolerances(keywords: Keywords, columns: Columns) -> np.ndarray:
+    """Each sensor's, in its own units; 0 where it has none."""
+    values = for_each_sensor(keywords, "tolerance", columns, 0.0)
+    for name, value in zip(columns.names, values, strict=True):
+        if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
+            raise InputError(f"the tolerance of {name} must be a number from 0, not {value!r}")
+        if value and str(name) in columns.states:
+            raise InputError(f"{name} has states, so it can have no tolerance")
+    return np.array(values, float)
+
+
+def _by_sensor(keywords: Keywords, name: str) -> Mapping[Hashable, Any]:
+    given = getattr(keywords, name)
+    if given is not None and not isinstance(given, Mapping):
+        raise InputError(f"{name} must be a dictionary by sensor, not {given!r}")
+    return given or {}
 
 
 def edge_masks(keywords: Keywords, columns: Columns) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ from gdn import Detector
 from gdn.app.sources.base import Names, Part, Source
 from gdn.app.sources.memo import Memo
 from gdn.result import Result
-from gdn.signals.timeline import locate_period
+from gdn.tables.periods import locate_period
 
 
 class FileSource(Source):

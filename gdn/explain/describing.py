@@ -1,11 +1,13 @@
 """A fitted model as tables and sentences."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import torch
 
+from gdn.explain.weather import like_weather
 from gdn.fitted import Model
 from gdn.phrases import listing
 from gdn.signals.timeline import budget_rows
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from torch_geometric.data import Data
 
 
+BARELY = 3  # spreads
 ROLES = "muted", "input", "watched"
 KIND_TITLES = {COUNTER: "Counters", ANGLE: "Angles", SWITCH: "On/off", STATES: "States"}
 
@@ -38,7 +41,10 @@ def to_pyg(model: Model) -> "Data":
     )
 
 
-def sensor_info(model: Model, muted: np.ndarray) -> pd.DataFrame:
+def sensor_info(
+    model: Model, muted: np.ndarray, smallest: tuple[np.ndarray, np.ndarray], groups: list[str]
+) -> pd.DataFrame:
+    """`smallest` holds the brief and the lasting offsets that would show, in typical errors."""
     columns, signals, outline = model.columns, model.signals, model.network.outline
     kinds = {
         STATES: columns.mask(list(columns.states), "states"),
@@ -47,6 +53,14 @@ def sensor_info(model: Model, muted: np.ndarray) -> pd.DataFrame:
         SWITCH: signals.switch,
         "constant": signals.resolution == 0,
     }
+    tolerance = np.zeros(len(muted)) if model.tolerance is None else model.tolerance
+    typical, has_offsets = (
+        outline.typical_error * signals.spread,
+        model.watched & ~muted & ~kinds[STATES],
+    )
+    brief, lasting = (
+        np.where(has_offsets, size * typical + tolerance, np.nan) for size in smallest
+    )
     return pd.DataFrame(
         {
             "unit": columns.units,
@@ -54,12 +68,31 @@ def sensor_info(model: Model, muted: np.ndarray) -> pd.DataFrame:
             "states": [tuple(columns.states.get(str(name), ())) for name in columns.names],
             "role": np.select([muted, model.is_input, model.watched], ROLES, "muted"),
             "r2": model.quality,
-            "typical_error": outline.typical_error * signals.spread,
+            "typical_error": typical,
             "attention": np.where(outline.dynamic, "dynamic", "fixed"),
             "placeholders": list(map(columns.placeholders.shown, range(len(muted)))),
+            "display_name": list(map(model.title, range(len(muted)))),
+            "group": list(map(str, groups)),
+            "tolerance": np.where(tolerance > 0, tolerance, np.nan),
+            "smallest_brief": brief,
+            "smallest_lasting": lasting,
+            "barely_watched": (lasting - tolerance > BARELY * signals.spread)
+            & (signals.resolution > 0),
+            "like_weather": like_weather(model) & model.watched & ~muted,
         },
         columns.index.rename("sensor"),
     )
+
+
+def faults(model: Model) -> pd.DataFrame:
+    table = pd.DataFrame(model.faults, columns=["start", "end", "sensors"])
+    table["sensors"] = [[model.columns.names[at] for at in own] for own in table["sensors"]]
+    if model.timeline.step is not None:
+        for end in ("start", "end"):
+            zone = model.timeline.zone
+            times = pd.to_datetime(table[end], utc=zone is not None, format="ISO8601")
+            table[end] = times.dt.tz_convert(zone) if zone else times
+    return table
 
 
 def notes(model: Model, info: pd.DataFrame, false_alarm_every: Any) -> list[str]:
@@ -85,6 +118,7 @@ def notes(model: Model, info: pd.DataFrame, false_alarm_every: Any) -> list[str]
     for role, title in (("input", "Inputs, which never alarm"), ("muted", "Muted")):
         if (info["role"] == role).any():
             lines.append(f"{title}: {named(info['role'] == role)}.")
+    lines += _sight(info, faults(model), named)
     if model.kind != "default" and false_alarm_every is None:
         return [*lines, "The threshold is the highest score on held-out rows, as published."]
     if model.kind == "default":
@@ -111,6 +145,26 @@ def notes(model: Model, info: pd.DataFrame, false_alarm_every: Any) -> list[str]
         )
     )
     return lines
+
+
+def _sight(info: pd.DataFrame, left_out: pd.DataFrame, named: Callable[[Any], str]) -> list[str]:
+    lines = []
+    if info["barely_watched"].any():
+        lines.append(
+            f"Barely watched, as even a lasting offset must be over {BARELY} standard deviations: "
+            f"{named(info['barely_watched'])}."
+        )
+    if info["like_weather"].any():
+        lines.append(
+            f"These look like weather, so the seasons will read as drift: "
+            f"{named(info['like_weather'])}. If they are, make each an input (--input)."
+        )
+    periods = [
+        f"{start} to {end} ({listing(sensors, 2)})" for start, end, sensors in left_out.to_numpy()
+    ]
+    return lines + [f"Not learned, as they look like faults: {listing(periods, 3)}."] * bool(
+        periods
+    )
 
 
 def _edges(model: Model) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

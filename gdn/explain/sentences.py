@@ -15,7 +15,7 @@ NOTABLE = 3  # bands; a smaller error does not break a relationship
 
 def describe(model: Model, incident: Incident) -> tuple[str, list[int], str]:
     """An incident's kind, its sensors with the most suspect first, and a sentence."""
-    names = model.columns.names
+    names = list(map(model.title, range(len(model.watched))))
     if len(names) in incident.missing:
         return "missing", [], "All sensors stopped reporting."
     if incident.missing:
@@ -32,7 +32,7 @@ def describe(model: Model, incident: Incident) -> tuple[str, list[int], str]:
     follows = f"; it normally follows {partners}" if partners else ""
     if not math.isfinite(actual):
         return kind, sensors, f"{name} departed from its normal behaviour."
-    if actual == UNSEEN_STATE and str(name) in model.columns.states:
+    if actual == UNSEEN_STATE and str(model.columns.names[top]) in model.columns.states:
         return kind, sensors, f"{name} showed a state not seen in training."
     band, (low, high) = model.causes.band[top], model.causes.plausible[:, top]
     if kind == "frozen":
@@ -86,8 +86,8 @@ def _amount(model: Model, sensor: int, value: float, difference: float) -> str:
     return f"{number} {columns.units[sensor]}".strip()
 
 
-def _joined(names: list[str | int], most: int = 4) -> str:
-    words = [str(name) for name in names]
+def _joined(names: list[str], most: int = 4) -> str:
+    words = names
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

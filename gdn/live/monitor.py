@@ -285,4 +285,5 @@ def _sensors_of(detector: Detector) -> Sensors:
 
 
 def _alarm_settings(detector: Detector) -> tuple[object, ...]:
-    return detector.threshold_, detector.off_when, detector.sensor_info_["role"].tolist()
+    chosen = detector.sensor_info_[["role", "tolerance", "display_name", "group"]].fillna(0)
+    return detector.threshold_, detector.off_when, chosen.to_numpy().tolist()

@@ -17,7 +17,8 @@ from gdn.live.replay import replay
 from gdn.live.store.reader import PIECE_ROWS, Store
 from gdn.phrases import listing
 from gdn.progress import progress_bar
-from gdn.signals.timeline import budget_rows, locate_period
+from gdn.signals.timeline import budget_rows
+from gdn.tables.periods import locate_period
 from gdn.tables.quality import FEWEST_ROWS
 
 HOLDOUT_SHARE = 0.2

@@ -37,8 +37,13 @@ class Outline:
     slope: np.ndarray  # how far an estimate follows a lasting shift of the source
     embedding: np.ndarray
     baseline: np.ndarray
-    typical_error: np.ndarray
+    typical_errors: np.ndarray  # [views, sensors]
     dynamic: np.ndarray
+
+    @property
+    def typical_error(self) -> np.ndarray:
+        """That of the view which users see."""
+        return self.typical_errors[0]
 
 
 class Network(Protocol):

@@ -52,7 +52,7 @@ class AttentionNetwork:
             slope=self.slope,
             embedding=self.embedding.cpu().numpy(),
             baseline=self.noise.centre[PEER, :, 0],
-            typical_error=np.hypot(self.noise.scale[PEER], self.noise.floor)[:, 0],
+            typical_errors=np.hypot(self.noise.scale, self.noise.floor)[..., 0],
             dynamic=self.peer.dynamic.cpu().numpy(),
         )
 

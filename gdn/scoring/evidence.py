@@ -12,6 +12,7 @@ from gdn.scoring.calibration import Calibration
 from gdn.scoring.channels import CHANNELS, VIEW_OF, Channels, ChannelState
 from gdn.scoring.scorer import Scored
 from gdn.scoring.settling import Settling
+from gdn.scoring.wear import Wear
 from gdn.scoring.yardsticks import Yardsticks
 from gdn.signals.rows import Conditioned
 from gdn.windows import Blocks, quantiles
@@ -47,6 +48,7 @@ class EvidenceScorer:
     plant_peak: float  # the median of its highest value in each block
     lone_margin: float = LONE_MARGIN  # in the plant's part, one sensor counts for at most this
     lone: float = 0.74  # plus so many times the next one
+    wear: Wear = field(default_factory=Wear.unused)
     channels: Channels = field(default_factory=Channels)
     settling: Settling = field(default_factory=Settling)
     most_unusual: float = 4.14
@@ -98,9 +100,12 @@ class EvidenceScorer:
         median, score = float(np.median(plant)), plant + scorer._damped(np.concatenate(records))
         # A graph chosen among many sensors on few rows flatters even the held-out errors.
         margin = (MARGIN + MARGIN_MEDIANS * median) * max(1, 2 * len(normal) / len(restart))
+        widened, varies = yardsticks.widened(z), z[LEVEL].any(axis=1)
+        rise = (widened.usual - yardsticks.usual)[LEVEL]
         return replace(
             scorer,
-            yardsticks=yardsticks.widened(z),
+            yardsticks=widened,
+            wear=Wear.fit(energy[LEVEL], rise, used[LEVEL] & varies & ~muted),
             unusual_weight=scorer.unusual_weight * np.float32(scale),
             calibration=Calibration.fit(score, margin),
             sensor_peaks=scale * quantiles(np.maximum.reduceat(parts, starts, axis=1), [0.9])[0],
@@ -145,6 +150,7 @@ class EvidenceScorer:
 
         score, (settled, own) = by_sensor.sum(axis=0, dtype=float), self._settled(state, by_sensor)
         lasting, new = self.unusual_drift * settled, by_sensor - (0 if own is None else own)
+        lasting = lasting + self.calibration.height * self.wear.heights(energy[LEVEL])
         lasts = None if own is None else self.unusual_drift * own
         # Each part is shared out among the sensors in proportion to their terms in it.
         if len(some := np.flatnonzero(records.any(axis=1))):

@@ -32,7 +32,7 @@ class Condition:
     groups: list[list[tuple[int, str, float]]]
 
     @classmethod
-    def parse(cls, text: str | None, columns: Columns) -> "Condition":
+    def parse(cls, text: str | None, columns: Columns, role: str = "off_when") -> "Condition":
         """Comparisons joined by `and` and `or`; `and` binds tighter. None never holds."""
         groups: list[list[tuple[int, str, float]]] = []
         position, joint = 0, "or"
@@ -40,14 +40,14 @@ class Condition:
             match = _COMPARISON.match(str(text), position)
             if not match:
                 raise InputError(
-                    f"off_when: cannot read {text!r}; write comparisons such as "
+                    f"{role}: cannot read {text!r}; write comparisons such as "
                     "'pump_speed < 5', joined by 'and' or 'or'"
                 )
             if joint == "or":
                 groups.append([])
             name, value = _unquoted(match[1]), _unquoted(match[3])
-            (sensor,) = columns.locate(name, "off_when")
-            groups[-1].append((sensor, match[2], _number(name, value, columns)))
+            (sensor,) = columns.locate(name, role)
+            groups[-1].append((sensor, match[2], _number(name, value, columns, role)))
             position, joint = match.end(), (match[4] or "").lower()
         return cls(groups)
 
@@ -67,10 +67,10 @@ def _unquoted(text: str) -> str:
     return text[1:-1] if re.fullmatch(_QUOTED, text) else text
 
 
-def _number(name: str, value: str, columns: Columns) -> float:
+def _number(name: str, value: str, columns: Columns, role: str) -> float:
     states = [word.casefold() for word in columns.states.get(name, ())]
     try:
         return states.index(value.casefold()) if states else float(value)
     except ValueError:
         expected = f"one of {', '.join(columns.states[name])}" if states else "a number"
-        raise InputError(f"off_when: {name} is compared with {value!r}, not {expected}") from None
+        raise InputError(f"{role}: {name} is compared with {value!r}, not {expected}") from None

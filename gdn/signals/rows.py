@@ -36,6 +36,12 @@ class Conditioned:
     untimed: np.ndarray | None  # [sensors]: the variance of a profile that no time tells
     undo: dict[int, np.ndarray]  # [2, rows]: the factor and term that give a counter or angle back
 
+    @classmethod
+    def plain(cls, readings: np.ndarray) -> "Conditioned":
+        """One window of rows with nothing missing."""
+        restart = np.zeros(readings.shape[1], bool)
+        return cls(readings, readings, restart, None, None, None, None, None, None, None, {})
+
     def __getitem__(self, rows: slice | np.ndarray) -> "Conditioned":
         arrays = {k: v[..., rows] for k, v in vars(self).items() if np.ndim(v) and k != "untimed"}
         undo = {sensor: terms[:, rows] for sensor, terms in self.undo.items()}

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date
 from numbers import Real
 from typing import Any
 
@@ -12,6 +11,7 @@ import pandas as pd
 
 from gdn.errors import InputError
 from gdn.signals.rows import Rows
+from gdn.tables.periods import locate_period
 from gdn.tables.time_axis import (
     GAP_STEPS,
     describe_duration,
@@ -123,23 +123,6 @@ def check_rate(index: pd.Index, step: pd.Timedelta | None, clock: Clock | None =
         )
 
 
-def locate_period(index: pd.Index, start: Any, end: Any) -> slice:
-    """The positions from label `start` to label `end`, inclusive. None is an open end."""
-    try:
-        first, last = _label(index, start), _label(index, end)
-        if isinstance(index, pd.DatetimeIndex):  # each end on its own, as their offsets may differ
-            begin, stop = index.slice_locs(first, None)[0], index.slice_locs(None, last)[1]
-        else:
-            begin, stop = index.slice_locs(first, last)
-    except (KeyError, TypeError, ValueError) as error:
-        timed = isinstance(index, pd.DatetimeIndex)
-        form = "times such as 2024-03-01 14:00" if timed else "labels of its rows"
-        raise InputError(
-            f"the period {start} to {end} does not fit the data; give {form}"
-        ) from error
-    return slice(int(begin), int(stop))
-
-
 def within(index: pd.Index, periods: Periods | pd.DataFrame | None) -> np.ndarray:
     """True for the rows in any of these (start, end) periods."""
     inside = np.zeros(len(index), bool)
@@ -168,20 +151,3 @@ def budget_rows(every: Any, step: pd.Timedelta | None) -> float:
             "give a number of rows"
         )
     return max(duration / step, 1.0)
-
-
-def _label(index: pd.Index, value: Any) -> Any:
-    if value is None:
-        return None
-    if not isinstance(index, pd.DatetimeIndex):
-        if index.dtype.kind in "iuf" and isinstance(value, date):
-            raise TypeError("a time for rows without times")
-        return float(value) if index.dtype.kind in "iuf" else value
-    if isinstance(value, Real) or (isinstance(value, str) and not re.match(r"\s*\d{4}-", value)):
-        raise ValueError("only year-first dates cannot be misread")
-    stamp = pd.Timestamp(value)
-    if stamp.tz is not None:
-        return stamp.tz_convert(index.tz) if index.tz else stamp.tz_localize(None)
-    if isinstance(value, str):
-        return value  # pandas takes "2024-03-01" as that whole day
-    return stamp.tz_localize(index.tz, ambiguous=True, nonexistent="shift_forward")

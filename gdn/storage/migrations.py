@@ -64,7 +64,7 @@ def model_from_format_1(facts: dict[str, Any], old: Arrays) -> tuple[dict[str, A
         keywords["views"] = "".join(keywords["views"])
     if isinstance(every := keywords.get("false_alarm_every"), str):  # it took M for minutes
         keywords["false_alarm_every"] = re.sub(r"M\b", "min", every)
-    added["keywords"] = keywords
+    added |= {"keywords": keywords, "faults": []}
     # The range of the history stands in for its readings; a counter's is not known.
     low, high = signals.extent.clip(-1e300, 1e300)
     blanks = Placeholders.fit(
@@ -282,7 +282,4 @@ def _replay(
     past.misses, past.estimates = Tail(z * deviation * widening + shift), Tail(0 * z[0])
     past.deviations = Tail(deviation[..., -1:])
     z = np.tile(z, repeats).astype(np.float32)
-    blank = (None,) * 7
-    model.scorer.step(
-        state.scorer, z, Conditioned(z[0], z[0], np.zeros(z.shape[-1], bool), *blank, {})
-    )
+    model.scorer.step(state.scorer, z, Conditioned.plain(z[0]))

@@ -31,7 +31,11 @@ def write_model(model: Model, keywords: dict[str, Any]) -> bytes:
         k: {str(n): e for n, e in v.items()} for k, v in keywords.items() if isinstance(v, Mapping)
     }
     plain = json.loads(json.dumps(keywords | by_name, default=_plain))
-    return pack("model", {**facts, "fingerprint": model.fingerprint, "keywords": plain}, arrays)
+    return pack(
+        "model",
+        {**facts, "fingerprint": model.fingerprint, "faults": model.faults, "keywords": plain},
+        arrays,
+    )
 
 
 def read_model(data: bytes, device: str, name: str) -> tuple[Model, dict[str, Any]]:
@@ -57,6 +61,7 @@ def read_model(data: bytes, device: str, name: str) -> tuple[Model, dict[str, An
             watched=arrays["watched"],
             is_input=arrays["is_input"],
             quality=arrays["quality"],
+            faults=facts["faults"],
             fingerprint=facts["fingerprint"],
         )
     return model, keywords

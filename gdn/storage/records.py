@@ -30,9 +30,10 @@ NAMES = {
     "Uncertainty": "rows gain startup novelty own",
     "Noise": "centre scale floor low high curve motion change_scale",
     "EvidenceScorer": "yardsticks unusual_weight record_weight calibration sensor_peaks "
-    "plant_median plant_peak lone_margin lone plant_settles "
+    "plant_median plant_peak lone_margin lone plant_settles wear "
     "channels settling most_unusual leak leak_width knee record_settles "
     "unusual_settles record_drift unusual_drift offset_drift drift_weight",
+    "Wear": "sensors allowance middle bar onset power",
     "Yardsticks": "usual record offset",
     "Channels": "block_rows baseline_blocks offset_blocks largest rows decay release_rows release "
     "slow_rows slow_largest follow least",

@@ -29,6 +29,8 @@ class Options:
     step: pd.Timedelta | None = None
     model_step: pd.Timedelta | None = None
     hold: pd.Timedelta | None = None
+    start: Any = None
+    end: Any = None
     time_column: str | None = None
     time_format: str | None = None
     dayfirst: bool | None = None

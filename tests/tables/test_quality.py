@@ -55,9 +55,7 @@ def test_each_finding():
         "Often missing: patchy",
         "Constant: setpoint",
         "Frozen: stuck",
-        "Placeholder: coded",
         "Duplicate: copy",
-        "Counter: energy",
     ]
 
 

@@ -96,7 +96,7 @@ class PublishedNetwork:
             slope=np.zeros(sources.shape),
             embedding=self.module.embedding.cpu().numpy(),
             baseline=np.full(len(sources), np.nan),
-            typical_error=(self.scaling.unit * self.scaling.span)[:, 0],
+            typical_errors=((self.scaling.unit * self.scaling.span)[:, 0])[None],
             dynamic=np.full(len(sources), self.module.layer != "gcn"),
         )
 

@@ -1,0 +1,44 @@
+"""Periods as people give them, and the rows that they cover."""
+
+import re
+from datetime import date
+from numbers import Real
+from typing import Any
+
+import pandas as pd
+
+from gdn.errors import InputError
+
+
+def locate_period(index: pd.Index, start: Any, end: Any) -> slice:
+    """The positions from label `start` to label `end`, inclusive. None is an open end."""
+    try:
+        first, last = _label(index, start), _label(index, end)
+        if isinstance(index, pd.DatetimeIndex):  # each end on its own, as their offsets may differ
+            begin, stop = index.slice_locs(first, None)[0], index.slice_locs(None, last)[1]
+        else:
+            begin, stop = index.slice_locs(first, last)
+    except (KeyError, TypeError, ValueError) as error:
+        timed = isinstance(index, pd.DatetimeIndex)
+        form = "times such as 2024-03-01 14:00" if timed else "labels of its rows"
+        raise InputError(
+            f"the period {start} to {end} does not fit the data; give {form}"
+        ) from error
+    return slice(int(begin), int(stop))
+
+
+def _label(index: pd.Index, value: Any) -> Any:
+    if value is None:
+        return None
+    if not isinstance(index, pd.DatetimeIndex):
+        if index.dtype.kind in "iuf" and isinstance(value, date):
+            raise TypeError("a time for rows without times")
+        return float(value) if index.dtype.kind in "iuf" else value
+    if isinstance(value, Real) or (isinstance(value, str) and not re.match(r"\s*\d{4}-", value)):
+        raise ValueError("only year-first dates cannot be misread")
+    stamp = pd.Timestamp(value)
+    if stamp.tz is not None:
+        return stamp.tz_convert(index.tz) if index.tz else stamp.tz_localize(None)
+    if isinstance(value, str):
+        return value  # pandas takes "2024-03-01" as that whole day
+    return stamp.tz_localize(index.tz, ambiguous=True, nonexistent="shift_forward")
