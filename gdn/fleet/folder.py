@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 MANIFEST, SUMMARY, ALL_INCIDENTS = "fleet.json", "summary.csv", "incidents.csv"
-MODEL, RECEIPT = "model.gdn", "receipt.json"
+MODEL, YARDSTICK, RECEIPT = "model.gdn", "yardstick.gdn", "receipt.json"
 SCORES, INCIDENTS, READINGS = "scores.parquet", "incidents.parquet", "readings.parquet"
 
 
@@ -36,6 +36,11 @@ def asset_folder(asset: str) -> str:
     return f"assets/{plain}-{hashlib.sha256(asset.encode()).hexdigest()[:16]}"
 
 
+def model_path(asset: str, pooled: bool) -> str:
+    """Where an asset's model lies in a folder of models."""
+    return MODEL if pooled else f"{asset_folder(asset)}/{MODEL}"
+
+
 @dataclass
 class Manifest:
     """What the latest run in a folder did."""
@@ -43,6 +48,8 @@ class Manifest:
     stage: str  # "fit" or "score"
     assets: list[Record] = field(default_factory=list)
     maintenance: list[list[str | None]] = field(default_factory=list)
+    pooled: bool = False
+    shared: list[str] = field(default_factory=list)  # the columns joined to every asset
 
     def to_bytes(self) -> bytes:
         header = {"kind": "gdn fleet", "format": FORMAT_VERSION, "written_by": __version__}
@@ -57,7 +64,8 @@ class Manifest:
             facts = json.loads(data)
             if facts["format"] <= FORMAT_VERSION:
                 summary_table(facts["stage"], facts["assets"])
-                return cls(facts["stage"], facts["assets"], facts["maintenance"])
+                pooled, shared = bool(facts.get("pooled")), list(facts.get("shared", ()))
+                return cls(facts["stage"], facts["assets"], facts["maintenance"], pooled, shared)
         except (ValueError, LookupError, TypeError):
             raise InputError(f"{folder}: its {MANIFEST} is damaged or not from gdn") from None
         raise InputError(f"{folder}: was written by a newer gdn, so upgrade gdn")
@@ -81,14 +89,14 @@ class Fleet:
     """A local folder written by `gdn fleet fit` or `gdn fleet score`.
 
     `summary` has a row for each asset. `scored` says whether the folder holds readings and
-    results, or only models.
+    results, or only models, and `pooled` whether one model serves all assets.
     """
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
         data = (self.path / MANIFEST).read_bytes() if is_fleet(path) else None
         manifest = Manifest.from_bytes(data, str(path))
-        self.scored = manifest.stage == "score"
+        self.scored, self.pooled = manifest.stage == "score", manifest.pooled
         self.summary = summary_table(manifest.stage, manifest.assets)
         self.maintenance = [(start, end) for start, end in manifest.maintenance]
 
@@ -97,7 +105,7 @@ class Fleet:
         """The assets that can be opened, in the order of `summary`."""
         if self.scored:
             return list(self.summary.index[self.summary["outcome"].isin(FINISHED)])
-        return [name for name in self.summary.index if (self.folder(name) / MODEL).is_file()]
+        return [name for name in self.summary.index if self._file(name, MODEL).is_file()]
 
     def folder(self, asset: str) -> Path:
         """The folder of an asset's files."""
@@ -139,8 +147,12 @@ class Fleet:
         table = table.set_index(table.columns[0])
         return table.astype(dict.fromkeys(table.select_dtypes("str"), "category"))
 
+    def _file(self, asset: str, name: str) -> Path:
+        own = self.folder(asset)
+        return (self.path if self.pooled and not self.scored else own) / name
+
     def _read(self, asset: str, name: str) -> bytes:
-        path = self.folder(asset) / name
+        path = self._file(asset, name)
         if not self.scored and name != MODEL:
             raise InputError(f"{self.path}: holds only models; `gdn fleet score` gives results")
         outcome, message = self.summary.loc[asset, ["outcome", "message"]]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gdn.errors import InputError
 from gdn.fleet import folder
-from gdn.fleet.folder import Manifest, asset_folder
+from gdn.fleet.folder import Manifest, asset_folder, model_path
 from gdn.fleet.storage import Place
 from gdn.fleet.summary import ABSENT, Record, summary_table, unfinished
 from gdn.fleet.tasks import Job
@@ -30,31 +30,39 @@ def earlier_run(job: Job, data: Place) -> Manifest:
     if job.out.is_within(data):
         raise InputError(f"{job.out}: lies in the input; write the output elsewhere")
     if (job.out / folder.MANIFEST).is_file():
-        return read_manifest(job.out, job.stage)
+        earlier = read_manifest(job.out, job.stage)
+        if job.stage == "fit" and earlier.pooled != job.pooled:
+            held = "one pooled model" if earlier.pooled else "a model for each asset"
+            raise InputError(f"{job.out}: holds {held}; name another folder")
+        return earlier
     if job.out.is_file() or job.out.holds_files():
         raise InputError(f"{job.out}: holds other data; name a new or empty folder")
-    return Manifest(job.stage)
+    return Manifest(job.stage, pooled=job.pooled)
 
 
-def absent(job: Job, fitted: Manifest, records: list[Record]) -> list[Record]:
-    """The assets that have a model, but had no rows in this run."""
-    missing = {row["asset"] for row in fitted.assets} - {row["asset"] for row in records}
+def absent(job: Job, known: list[Record], records: list[Record]) -> list[Record]:
+    """The `known` assets that have a model, but had no rows in this run."""
+    missing = {row["asset"] for row in known if not row.get("stray")}
+    missing -= {row["asset"] for row in records}
     models = job.models or job.out
     return [
         unfinished(asset, ABSENT, "has a model, but no rows in this data")
         for asset in missing
-        if (models / asset_folder(asset) / folder.MODEL).is_file()
+        if (models / model_path(asset, job.pooled)).is_file()
     ]
 
 
 def write_summary(job: Job, records: list[Record]) -> pd.DataFrame:
     """Write the summary, all incidents and the manifest, and return the summary."""
     summary = summary_table(job.stage, records)
-    manifest = Manifest(job.stage, sorted(records, key=lambda record: record["asset"]))
+    ordered = sorted(records, key=lambda record: record["asset"])
+    manifest = Manifest(job.stage, ordered, pooled=job.pooled)
+    manifest.shared = job.shared.columns if job.shared else []
     if job.stage == "score":
         manifest.maintenance = [list(map(_label, period)) for period in job.periods]
         (job.out / folder.ALL_INCIDENTS).write(csv_bytes(_all_incidents(job.out, summary)))
-    located = summary.assign(folder=summary.index.map(asset_folder))
+    is_pool = job.pooled and job.stage == "fit"
+    located = summary.assign(folder="." if is_pool else summary.index.map(asset_folder))
     (job.out / folder.SUMMARY).write(csv_bytes(located))
     (job.out / folder.MANIFEST).write(manifest.to_bytes())
     return summary

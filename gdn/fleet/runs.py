@@ -1,7 +1,7 @@
 """Fitting and scoring a whole fleet."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 from uuid import uuid4
@@ -14,10 +14,14 @@ from gdn.fleet.assets import DataFile, Files, find_assets, printable
 from gdn.fleet.cluster import Client, Failure, connected, default_workers, run_tasks, worker_places
 from gdn.fleet.folder import MANIFEST
 from gdn.fleet.outputs import absent, earlier_run, read_manifest, write_summary
+from gdn.fleet.peers import compared
+from gdn.fleet.pool import fit_pool
+from gdn.fleet.shared import Shared
 from gdn.fleet.split import Pieces, sort_by_asset
 from gdn.fleet.storage import Place
-from gdn.fleet.summary import FAILED, Record, unfinished
+from gdn.fleet.summary import FAILED, Record, stray, unfinished
 from gdn.fleet.tasks import Job, run_asset
+from gdn.phrases import listing
 from gdn.progress import progress_bar
 from gdn.signals.timeline import Periods
 from gdn.tables.options import Options
@@ -32,6 +36,8 @@ def fit_fleet(
     out: PathLike,
     *,
     by: str | None = None,
+    pooled: bool = False,
+    shared: PathLike | pd.DataFrame | None = None,
     settings: dict[str, Any] | None = None,
     reading: dict[str, Any] | None = None,
     exclude: Periods | None = None,
@@ -47,9 +53,12 @@ def fit_fleet(
     `Detector`, and `reading` those of `read_table`. `client` is a Dask client or a scheduler's
     address; without one, so many local `workers` start. Assets whose data and settings have not
     changed are skipped, unless `force`. One that fails raises nothing: see the column ``outcome``.
+
+    With `pooled`, one model serves all assets, even those that come later. The columns of `shared`,
+    a path or a frame with times, are joined to every asset as inputs.
     """
     job = Job(Place.of(out), settings or {}, reading or {}, _pairs(exclude), force=force)
-    return _run(job, Place.of(data), by, client, workers, progress)
+    return _run(replace(job, pooled=pooled), Place.of(data), by, shared, client, workers, progress)
 
 
 def score_fleet(
@@ -58,6 +67,7 @@ def score_fleet(
     out: PathLike,
     *,
     by: str | None = None,
+    shared: PathLike | pd.DataFrame | None = None,
     settings: dict[str, Any] | None = None,
     reading: dict[str, Any] | None = None,
     maintenance: Periods | None = None,
@@ -76,13 +86,14 @@ def score_fleet(
     job = Job(
         Place.of(out), settings or {}, reading or {}, periods, Place.of(models), sensors, force
     )
-    return _run(job, Place.of(data), by, client, workers, progress)
+    return _run(job, Place.of(data), by, shared, client, workers, progress)
 
 
 def _run(
     job: Job,
     data: Place,
     by: str | None,
+    shared: PathLike | pd.DataFrame | None,
     client: Client | str | None,
     workers: int | None,
     progress: Progress,
@@ -91,6 +102,13 @@ def _run(
     if workers is not None and (client is not None or workers < 1):
         raise InputError("the number of workers must be at least 1, and is only for a local run")
     fitted = None if job.models is None else read_manifest(job.models, "fit")
+    if fitted is not None:
+        job = replace(job, pooled=fitted.pooled)
+        if fitted.shared and shared is None:
+            raise InputError(
+                f"{job.models}: was fitted with shared columns ({listing(fitted.shared)}); "
+                "give their table with --with"
+            )
     found, tables = find_assets(data, by)
     earlier = earlier_run(job, data)
     if not tables:
@@ -100,24 +118,39 @@ def _run(
     with connected(client, workers) as dask, progress_bar(job.stage, progress) as advance:
         (job.out / MANIFEST).write(earlier.to_bytes())  # so that a cut-off run can go on
         try:
+            if shared is not None:
+                copy = job.out / _SORTED / uuid4().hex
+                job = replace(job, shared=Shared.copy(shared, job.reading, copy))
             if by is not None and tables:
                 pieces, records = _split(dask, job, tables, by)
                 assets |= pieces
             if assets.pop(NO_ASSET, None):
-                records.append(unfinished("(no name)", FAILED, "some rows name no asset"))
+                records.append(stray("(no name)", "some rows name no asset"))
             job = replace(job, places=worker_places(dask))
-            calls = {asset: (job, asset, rows) for asset, rows in assets.items()}
-            for count, (asset, outcome) in enumerate(run_tasks(dask, run_asset, calls), 1):
-                failed = isinstance(outcome, Failure)
-                records.append(
-                    unfinished(asset, FAILED, printable(outcome.message)) if failed else outcome
-                )
-                advance(count / len(calls))
+            if job.pooled and fitted is None:
+                records += fit_pool(dask, job, assets, job.out / _SORTED / uuid4().hex, advance)
+            else:
+                records += _each(dask, job, assets, advance)
         finally:
             (job.out / _SORTED).remove()
     if not records:
         raise InputError(f"{data}: has no rows")
-    return write_summary(job, records + absent(job, fitted or earlier, records))
+    known = earlier.assets
+    if fitted is not None:
+        records = compared(records)
+        # A pool also serves assets that it never saw, which only earlier results know of.
+        known = fitted.assets + known * job.pooled
+    return write_summary(job, records + absent(job, known, records))
+
+
+def _each(
+    client: Client, job: Job, assets: dict[str, Files | Pieces], advance: Callable[[float], None]
+) -> Iterator[Record]:
+    calls = {asset: (job, asset, rows) for asset, rows in assets.items()}
+    for count, (asset, outcome) in enumerate(run_tasks(client, run_asset, calls), 1):
+        failed = isinstance(outcome, Failure)
+        yield unfinished(asset, FAILED, printable(outcome.message)) if failed else outcome
+        advance(count / len(calls))
 
 
 def _split(
@@ -131,7 +164,7 @@ def _split(
     for at, outcome in sorted(run_tasks(client, sort_by_asset, calls)):
         if isinstance(outcome, Failure):
             name = printable(str(tables[at].place))
-            failures.append(unfinished(name, FAILED, printable(outcome.message)))
+            failures.append(stray(name, printable(outcome.message)))
             continue
         for asset, spans in outcome.items():
             assets[asset].spans.append((copies[at], spans))

@@ -22,6 +22,9 @@ _COLUMNS = {
         "outcome": "str",
         "health": "float64",
         "status": "str",
+        "shortfall": "float64",
+        "shortfall_sensor": "str",
+        "weak": "boolean",
         "open_incidents": "Int64",
         "incidents": "Int64",
         "top_sensor": "str",
@@ -36,6 +39,11 @@ _COLUMNS = {
 def unfinished(asset: str, outcome: str, message: str) -> Record:
     """The record of an asset that this run gave no results for."""
     return {"asset": asset, "outcome": outcome, "message": " ".join(message.splitlines())}
+
+
+def stray(name: str, message: str) -> Record:
+    """The record of a file, or of rows, that failed before they were known as any asset's."""
+    return unfinished(name, FAILED, message) | {"stray": True}
 
 
 def condition(statuses: Counter[str], latest: pd.Series, incidents: pd.DataFrame) -> Record:
@@ -53,17 +61,23 @@ def condition(statuses: Counter[str], latest: pd.Series, incidents: pd.DataFrame
         "incidents": len(incidents),
         "top_sensor": next((str(name) for row in worst for name in row["sensors"]), None),
         "rows": statuses.total(),
+        "running_rows": running,
         "last_row": str(latest.name),
         "message": worst[0]["summary"] if worst else None,
     }
 
 
 def summary_table(stage: str, records: Iterable[Record]) -> pd.DataFrame:
-    """A row for each asset. Open incidents come first, then low health; failures come last."""
+    """A row for each asset. Weak ones come first, then troubled ones; failures come last."""
     kinds = {"asset": "str", **_COLUMNS[stage]}
     table = pd.DataFrame(list(records), columns=list(kinds)).astype(kinds)
     keys = pd.DataFrame({"unfinished": ~table["outcome"].isin(FINISHED)})
     if stage == "score":
-        keys = keys.assign(quiet=table["open_incidents"].fillna(0) == 0, health=table["health"])
+        table["weak"] = table["weak"].fillna(False).astype(bool)
+        keys = keys.assign(
+            strength=-table["shortfall"].where(table["weak"], 0),
+            quiet=(table["open_incidents"].fillna(0) == 0) & (table["status"] != "no_data"),
+            health=table["health"],
+        )
     order = keys.assign(asset=table["asset"]).sort_values([*keys, "asset"]).index
     return table.loc[order].set_index("asset")
