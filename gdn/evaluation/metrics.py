@@ -1,8 +1,9 @@
 """Accuracy of scores and alarms against known faults. Nothing is point-adjusted."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import average_precision_score
@@ -17,6 +18,7 @@ class Event(NamedTuple):
     start: int
     stop: int
     sensors: tuple[str, ...] = ()
+    logged: tuple[Any, Any] | None = None  # a log's own times, which need not fall on a row
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Truth:
     faulty: np.ndarray
     normal: np.ndarray
     events: Sequence[Event]
+    breaks: Sequence[int] = ()  # rows that do not follow on from the one before, in order
+    merge_rows: int = MERGE_ROWS
 
     @classmethod
     def from_flags(cls, faulty: np.ndarray, normal: np.ndarray | None = None) -> "Truth":
@@ -40,6 +44,10 @@ class Truth:
             faulty[event.start : event.stop] = True
         return cls(faulty, ~faulty, events)
 
+    def parted(self, breaks: Sequence[int]) -> "Truth":
+        """With each run of faulty rows as an event, and a new one at each of `breaks`."""
+        return replace(self, events=runs(self.faulty, breaks))
+
 
 def measure(truth: Truth, score: np.ndarray, alarm: np.ndarray) -> dict[str, float]:
     """Row and event metrics by name. One that these labels cannot give is NaN."""
@@ -47,7 +55,8 @@ def measure(truth: Truth, score: np.ndarray, alarm: np.ndarray) -> dict[str, flo
     known, two_sided = faulty | normal, faulty.any() and normal.any()
     hits, flagged = (alarm & faulty).sum(), (alarm & known).sum()
     delays = [row - event.start for event, row in _found(truth.events, alarm)]
-    false_rows = alarm & normal & ~_prolong(faulty, GRACE_ROWS)
+    false_rows = alarm & normal & ~_prolong(faulty, GRACE_ROWS, truth.breaks)
+    false_alarms = runs(_prolong(false_rows, truth.merge_rows, truth.breaks), truth.breaks)
     ranked = unscored_last(score)[known]
     return {
         "average_precision": (
@@ -60,7 +69,7 @@ def measure(truth: Truth, score: np.ndarray, alarm: np.ndarray) -> dict[str, flo
         "events_found": len(delays),
         "delay_rows": float(np.median(delays)) if delays else np.nan,
         "false_rows": _share((alarm & normal).sum(), normal.sum()),
-        "false_alarms": len(runs(_prolong(false_rows, MERGE_ROWS))) if normal.any() else np.nan,
+        "false_alarms": len(false_alarms) if normal.any() else np.nan,
     }
 
 
@@ -85,19 +94,23 @@ def unscored_last(score: np.ndarray) -> np.ndarray:
     return np.nan_to_num(score, nan=score[np.isfinite(score)].min(initial=0) - 1)
 
 
-def runs(flags: np.ndarray) -> list[Event]:
-    """The stretches of consecutive true flags."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    return [Event(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
+def runs(flags: np.ndarray, breaks: Sequence[int] = ()) -> list[Event]:
+    """The stretches of consecutive true flags, none of which crosses a break."""
+    found = []
+    for first, last in pairwise([0, *breaks, len(flags)]):
+        edges = first + np.flatnonzero(np.diff(flags[first:last], prepend=False, append=False))
+        found += [Event(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
+    return found
 
 
 def _found(events: Iterable[Event], alarm: np.ndarray) -> list[tuple[Event, int]]:
     return [(event, row) for event in events if (row := first_alarm(event, alarm)) is not None]
 
 
-def _prolong(flags: np.ndarray, rows: int) -> np.ndarray:
-    """True where any of the last `rows` flags is."""
-    return np.convolve(flags, np.ones(rows))[: len(flags)] > 0
+def _prolong(flags: np.ndarray, rows: int, breaks: Sequence[int]) -> np.ndarray:
+    """True where any of the last `rows` flags since a break is."""
+    parts = (part for part in np.split(flags, breaks) if len(part))
+    return np.concatenate([np.convolve(part, np.ones(rows))[: len(part)] > 0 for part in parts])
 
 
 def _share(part: float, whole: float) -> float:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from gdn.errors import InputError
+from gdn.evaluation.lead import Span, first_within
 from gdn.evaluation.metrics import Event, Truth
 from gdn.phrases import counted, listing
 from gdn.tables import dates
@@ -24,26 +26,34 @@ _HEADERS = {
     "end": r"(end|stop|to|until|finish)(ed|s)?(at|time|date|datetime|timestamp|row)?",
     "sensors": r"(cause)?(sensor|tag)s?",
 }
+_LOG_HEADERS = (
+    r"fail(ed|ure)(at|on|time|date|datetime|timestamp|row)",
+    r"datetime|timestamp|date|time|row",
+    r"fail(ed|ure)",
+)
 _WRITTEN_LIST = r"""\[(['"].*['"])?\]"""  # as JSON and pandas write one
 _ROW_NUMBER = r"\s*(\d{1,7})(\.0*)?\s*"  # a longer number is a date or a time since 1970
 
 
 def read_periods(
-    source: Any, *, dayfirst: bool | None = None, timezone: str | None = None
+    source: Any, *, dayfirst: bool | None = None, timezone: str | None = None, log: bool = False
 ) -> pd.DataFrame:
     """The columns start, end (inclusive) and sensors (a list) from a path or binary file.
 
     Starts and ends are times in one format, or row numbers. If they are dates with no time of day,
     a period lasts to the end of its last day. The optional sensors are separated by semicolons
     or, in a cell with none, by commas. `dayfirst` and `timezone` are as in `read_table`.
+    A `log` of failures needs no ends, and may call its starts "date", "time" or "failure".
     """
     options = Options.checked({"time_column": "none", "dayfirst": dayfirst, "timezone": timezone})
     with naming(source_name(source)), open_sources(source, options) as files:
         cells: dict[str, list[Any]] = {role: [] for role in _HEADERS}
         for block in (block for file in files for block in file.blocks()):
             for role, found in cells.items():
-                found += _cells(block, role)
+                found += _cells(block, role, log)
         rows = [row for row in zip(*cells.values(), strict=True) if any(row)]
+        if log:
+            rows = [(start, end or start, names) for start, end, names in rows]
         if not rows:
             raise InputError("has no periods")
         for number, (start, end, _) in enumerate(rows, 1):
@@ -57,9 +67,12 @@ def read_periods(
 
 
 def period_truth(
-    periods: pd.DataFrame, index: pd.Index, sensors: Sequence[str]
+    periods: pd.DataFrame, index: pd.Index, sensors: Sequence[str], warning: Span | None = None
 ) -> tuple[Truth, list[str]]:
-    """Each period as an event on the rows of `index`, and notes on what was left out."""
+    """Each period as an event on the rows of `index`, and notes on what was left out.
+
+    With a duration for `warning`, a failure needs no row of its own: one in that time will do.
+    """
     if absent := {"start", "end"} - set(periods.columns):
         raise InputError(f"the periods have no column {min(absent)!r}")
     for bounds in periods["start"], periods["end"]:
@@ -73,9 +86,13 @@ def period_truth(
     events, notes = [], []
     for start, end, names in zip(periods["start"], periods["end"], causes, strict=True):
         rows = index.slice_indexer(start, end)
-        if rows.start < rows.stop:
-            known = tuple(name for name in names if name in sensors)
-            events.append(Event(int(rows.start), int(rows.stop), known))
+        known = tuple(name for name in names if name in sensors)
+        event = Event(int(rows.start), int(rows.stop), known)
+        first = event.start
+        if isinstance(warning, pd.Timedelta):
+            event, first = event._replace(logged=(start, end)), first_within(index, start, warning)
+        if first < event.stop:
+            events.append(event)
     if len(events) < len(periods):
         span = f"the data, which runs from {index[0]} to {index[-1]}"
         if not events:
@@ -85,15 +102,17 @@ def period_truth(
         )
     if strangers := sorted({name for names in causes for name in names} - set(sensors)):
         notes.append(f"Left out causes that are not the model's sensors: {listing(strangers)}.")
-    return Truth.from_events(sorted(events), len(index)), notes
+    events.sort(key=lambda event: (event.start, event.logged, event))
+    return Truth.from_events(events, len(index)), notes
 
 
-def _cells(block: pa.Table, role: str) -> list[Any]:
-    for name in block.column_names:
-        if re.fullmatch(_HEADERS[role], plain_name(name)):
+def _cells(block: pa.Table, role: str, log: bool) -> list[Any]:
+    headers = [_HEADERS[role], *(_LOG_HEADERS if log and role == "start" else ())]
+    for header, name in product(headers, block.column_names):
+        if re.fullmatch(header, plain_name(name)):
             column = column_of(block, name)
             return (column if pa.types.is_nested(column.type) else as_text(column)).to_pylist()
-    if role != "sensors":
+    if role == "start" or (role == "end" and not log):
         raise InputError(f"has no column {role!r}; it has {listing(block.column_names, 8)}")
     return [None] * block.num_rows
 

@@ -6,13 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gdn.evaluation.backtest import Evaluation
 from gdn.tables.time_axis import describe_duration
 
 BLANK = "-"
+SHOWN_EVENTS, SHOWN_DRIFTS = 20, 5
 
 
 def _delay(delay: pd.Timedelta | float) -> str:
-    return describe_duration(delay) if isinstance(delay, pd.Timedelta) else f"{delay:g} rows"
+    return describe_duration(delay) if isinstance(delay, pd.Timedelta) else _rows(delay)
+
+
+def _rows(count: float) -> str:
+    return "1 row" if count == 1 else f"{count:,g} rows"
 
 
 def _significant(number: float) -> str:
@@ -25,6 +31,8 @@ _METRICS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "recall": ("recall", "{:.3f}".format),
     "f1": ("F1", "{:.3f}".format),
     "found_of": ("events found", str),
+    "warned_of": ("events warned of", str),
+    "lead_time": ("median lead time", _delay),
     "delay": ("median delay", _delay),
     "delay_rows": ("median delay", _delay),
     "false_alarms": ("false alarms", "{:,.0f}".format),
@@ -35,10 +43,27 @@ _METRICS: dict[str, tuple[str, Callable[[Any], str]]] = {
 }
 
 
+def report_text(found: Evaluation) -> str:
+    """All of an evaluation but its notes: the figures, the events, the drifts and the months."""
+    parts = [metrics_text(found.metrics)]
+    if len(found.events):
+        rest = _more(found.events, SHOWN_EVENTS, "--events FILE writes them all")
+        parts.append(events_text(found.events[:SHOWN_EVENTS]) + rest)
+    if len(found.drifts):
+        rest = _more(found.drifts, SHOWN_DRIFTS, "gdn score lists them all")
+        drifts = found.drifts[:SHOWN_DRIFTS].itertuples()
+        parts.append("\n".join(f"Drift from {d.start}: {d.summary}" for d in drifts) + rest)
+    if len(found.months):
+        parts.append(months_text(found.months))
+    return "\n\n".join(parts)
+
+
 def metrics_text(metrics: pd.DataFrame) -> str:
     """`Evaluation.metrics`, with a column for each method."""
-    found_of = metrics["events_found"].astype(str) + " of " + metrics["events"].astype(str)
-    metrics = metrics.assign(found_of=found_of).rename_axis(None)
+    metrics = metrics.rename_axis(None)
+    for what in "found", "warned":
+        if (counts := metrics.get(f"events_{what}")) is not None:
+            metrics[f"{what}_of"] = counts.astype(str) + " of " + metrics["events"].astype(str)
     lines = {
         title: _cells(metrics[name], show)
         for name, (title, show) in _METRICS.items()
@@ -49,16 +74,25 @@ def metrics_text(metrics: pd.DataFrame) -> str:
 
 def events_text(events: pd.DataFrame) -> str:
     """`Evaluation.events`, a line for each labelled fault."""
-    table = pd.DataFrame(
-        {
-            "fault from": events["start"],
-            "to": events["end"],
-            "alarm after": _cells(events["delay"], _delay, "missed"),
-        }
-    )
+    table = pd.DataFrame({"fault from": events["start"], "to": events["end"]})
+    if "lead_time" in events:
+        table["lead time"] = _cells(events["lead_time"], _delay, "no warning")
+    table["flagged after"] = _cells(events["delay"], _delay).where(events["found"], "missed")
+    table["as"] = _cells(events["found_as"], str)
     suspects = ["suspects", *(", ".join(names) for names in events["suspects"])]
     lines = table.to_string(index=False).splitlines()
     return "\n".join(f"{line}  {names}" for line, names in zip(lines, suspects, strict=True))
+
+
+def months_text(months: pd.DataFrame) -> str:
+    """`Evaluation.months`, a line for each month."""
+    titles = {"watched": "watched", "alarm": "in alarm", "drift": "in drift", "false": "false"}
+    lines = {
+        title: _cells(months[name].where(months[name] > pd.Timedelta(0)), describe_duration)
+        for name, title in titles.items()
+    }
+    lines["flagged"] = _cells(months["flagged_share"], "{:.1%}".format)
+    return pd.DataFrame(lines).reset_index().to_string(index=False)
 
 
 def probe_text(table: pd.DataFrame) -> str:
@@ -72,6 +106,10 @@ def probe_text(table: pd.DataFrame) -> str:
         "named first": _cells(table["named_first"], "{:.0%}".format),
     }
     return pd.DataFrame(lines).rename_axis(None).to_string()
+
+
+def _more(table: pd.DataFrame, shown: int, advice: str) -> str:
+    return f"\nand {len(table) - shown:,} more; {advice}" if len(table) > shown else ""
 
 
 def _cells(column: pd.Series, show: Callable[[Any], str], blank: str = BLANK) -> pd.Series:

@@ -17,8 +17,9 @@ def test_the_figures_are_those_of_the_detectors_own_scores_and_alarms():
     assert ours["average_precision"] == pytest.approx(
         average_precision_score(labels, scores["score"].fillna(-1))
     )
-    assert ours["f1"] == pytest.approx(f1_score(labels, scores["status"] == "alarm"))
-    first = scores.index[(scores["status"] == "alarm") & (labels == 1)][0]
+    flagged = scores["status"].isin(["alarm", "drift"])
+    assert ours["f1"] == pytest.approx(f1_score(labels, flagged))
+    first = scores.index[flagged & (labels == 1)][0]
     assert ours["delay"] == found.events["delay"][0] == first - FAULTS["start"][0]
     assert np.isnan(ours["cause_hit_rate"])
 
@@ -80,7 +81,7 @@ def test_rows_without_data_are_counted_and_flagged_by_no_method():
     ("labels", "message"),
     [
         ("lable", "did you mean 'label'"),
-        ("pump_b_on_duty", "one of the model's sensors"),
+        ("pump_b_on_duty", "one of the model's sensors.* --drop pump_b_on_duty .*drop="),
         (np.zeros(3), "expected 576 labels"),
         (RECENT["label"][::-1], "index differs"),
     ],
