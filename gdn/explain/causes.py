@@ -76,6 +76,12 @@ class Causes:
         caused = np.abs(self.gains[sensor, slots] * z[sources] * self.band[sources]).sum()
         return bool(2 * caused > max(abs(z[sensor]), 3) * self.band[sensor])
 
+    def took_over(self, errors: np.ndarray, sensor: int, source: int) -> bool:
+        """Whether the sensor's worst error is one that a faulty source lost in that very row."""
+        own, other = np.abs(errors[[sensor, source]])
+        usual = np.median(other)
+        return bool(source in self.sources[sensor] and usual > 3 * max(other[own.argmax()], 2))
+
     def errors(self, trace: Trace) -> np.ndarray:
         """Actual minus expected, in bands; 0 where either is unknown."""
         with np.errstate(invalid="ignore", over="ignore"):

@@ -134,8 +134,12 @@ class Tracking:
         row, count = int(self._scored[at]), self.state.scored_rows + at
         for incident in reversed(self.live) if self.status[row] == ALARM else ():
             lead, *rest = incident.members
-            if _in_alarm(incident, count) or 2 * heights[lead] < heights[sensor]:
+            if _in_alarm(incident, count):
                 continue
+            if 2 * heights[lead] < heights[sensor]:
+                latest = self._remember(snapshot(self.state), self._scored[: at + 1])[1]
+                if not self.causes.took_over(latest, sensor, lead):
+                    continue
             if incident.status == DRIFT:
                 errors = self._remember(snapshot(self.state), self._scored[:at])[1]
                 incident.told = np.minimum(incident.told, np.abs(errors).max(axis=1, initial=0))

@@ -11,7 +11,7 @@ _OUTDOORS = {"outdoor", "outside", "ambient", "weather", "oat", "irradiance", "i
 _OUTDOORS |= {"rain", "rainfall", "precipitation", "wind", "atmospheric", "barometric", "aussen"}
 _MOVED_BY_THE_PLANT = {"damper", "valve", "fan", "flow", "setpoint", "power", "turbine"}
 _TEMPERATURE = re.compile(r"t|tp|at|temp|temperatur\w*|hum\w*|rh")
-EXPLAINED, SLOW = 0.5, 0.1  # the most R², and the most variance of a step in that of the readings
+EXPLAINED, SLOW = 0.5, 0.25  # the most R², and the most variance of a step in that of the readings
 
 
 def like_weather(model: Model) -> np.ndarray:

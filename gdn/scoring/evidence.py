@@ -150,7 +150,6 @@ class EvidenceScorer:
 
         score, (settled, own) = by_sensor.sum(axis=0, dtype=float), self._settled(state, by_sensor)
         lasting, new = self.unusual_drift * settled, by_sensor - (0 if own is None else own)
-        lasting = lasting + self.calibration.height * self.wear.heights(energy[LEVEL])
         lasts = None if own is None else self.unusual_drift * own
         # Each part is shared out among the sensors in proportion to their terms in it.
         if len(some := np.flatnonzero(records.any(axis=1))):
@@ -166,7 +165,8 @@ class EvidenceScorer:
             part = self.drift_weight * np.log1p(total)
             by_sensor += drift * (part / (total + 1e-30)).astype(np.float32)
             score, settled, lasting = score + part, settled + part, lasting + total
-        return Scored(by_sensor, score, settled, lasting, new, lasts)
+        worn = self.calibration.height * self.wear.heights(energy[LEVEL])
+        return Scored(by_sensor, score, settled, np.maximum(lasting, worn), new, lasts)
 
     def _unusual(self, energy: np.ndarray) -> np.ndarray:
         excess = energy - self.yardsticks.usual

@@ -52,13 +52,20 @@ def energies(c, z, firsts):
         yield [log(energy + c.least) for energy in five], offsets
 
 
+def worn(w, levels):
+    own = [levels[i] - allowed for i, allowed in zip(w.sensors, w.allowance[:, 0], strict=True)]
+    shares = [(level - w.middle) / (w.bar - w.middle) for level in own]
+    return median(shares) ** w.power if 2 * sum(s > w.onset for s in shares) > len(own) else 0
+
+
 def score(s, z, restart):
     """The score, its settled part and the evidence of drift for each row, by the scorer `s`."""
     sensors, rows = z.shape[1:]
     firsts = [max(n for n in range(row + 1) if restart[n]) for row in range(rows)]
-    unusual, records, offsets = np.zeros((3, sensors, rows))
+    unusual, records, offsets, levels = np.zeros((4, sensors, rows))
     for i in range(sensors):
         for row, (five, two) in enumerate(energies(s.channels, z[:, i].astype(float), firsts)):
+            levels[i, row] = five[2]
             for k, energy in enumerate(five):
                 excess = energy - s.yardsticks.usual[k, i, 0]
                 term = np.clip(excess, 0, s.most_unusual)
@@ -91,7 +98,10 @@ def score(s, z, restart):
         yield (
             unusual[:, row].sum() + s.knee * log1p(new / s.knee) + s.drift_weight * log1p(drift),
             settled + s.drift_weight * log1p(drift),
-            drift + s.unusual_drift * settled,
+            max(
+                drift + s.unusual_drift * settled,
+                s.calibration.height * worn(s.wear, levels[:, row]),
+            ),
         )
 
 

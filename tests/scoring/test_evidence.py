@@ -12,9 +12,10 @@ from tests.scoring import oracle
 @pytest.mark.parametrize("seed", range(2))
 def test_batch_and_stream_equal_the_oracle(seed):
     random = np.random.default_rng(seed)
-    detector = Detector(epochs=3).fit(process(2000, sensors=5))
-    rows = added(process(1400, seed + 1, sensors=5), "s1", 100, 1000, random.uniform(1, 5))
+    detector = Detector(epochs=3).fit(process(2000, sensors=6))
+    rows = added(process(1400, seed + 1, sensors=6), "s1", 100, 1000, random.uniform(1, 5))
     rows = added(added(rows, "s2", 300, 1400, random.normal(0, 3, 1100)), "s3", 1200, 1230, 4)
+    rows.iloc[1300:] *= 4
     rows = rows.drop(rows.index[700:730])
 
     model, state = detector.model_, detector.model_.start()
