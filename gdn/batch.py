@@ -88,6 +88,10 @@ class Batch:
             self._incidents.append(result.incidents)
             yield result
 
+    def trends(self) -> pd.DataFrame:
+        """As `Result.trends`, with the rows of the earlier runs that the state remembers."""
+        return self.stream.trends()
+
     def state(self) -> bytes:
         """For the next run."""
         target = self._target

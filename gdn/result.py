@@ -9,6 +9,8 @@ import pandas as pd
 from gdn.errors import InputError
 from gdn.explain.causes import BASELINE_ROWS
 from gdn.explain.ranking import rank
+from gdn.explain.trends import trends
+from gdn.explain.trends_course import Course
 from gdn.explain.verdicts import Ledger, Verdict, judge
 from gdn.fitted import Model, Scores
 from gdn.scoring.alarms import DRIFT, STATUSES
@@ -38,7 +40,10 @@ class Result:
         source: pd.DataFrame,
         notes: list[str],
         files: dict[int, str],
+        course_before: Course,
+        muted: np.ndarray,
     ) -> None:
+        self._course_before, self._muted = course_before, muted
         self.notes, self._values, self._source, self._files = notes, values, source, files
         self._index = source.index
         self._model, self._before, self._scores, self._verdict = model, before, scores, verdict
@@ -145,12 +150,27 @@ class Result:
         on_drift = rows.start > 0 and self._verdict.status[rows.start - 1] == DRIFT
         return rank(self._model, [trace[rows]], before, on_drift)
 
+    def trends(self) -> pd.DataFrame:
+        """A row for each sensor, worst first, with its lasting departure as of the last row.
+
+        The columns are sensor, trend, departure, unit, percent, since, rate, tolerance, earliest,
+        latest and summary. A stream's earlier rows count too; of several runs, only the last.
+        """
+        return trends(self._model, self._course, self._muted)
+
     def with_sensitivity(self, *, false_alarm_every: Any) -> "Result":
         """The same scores, with the alarms and incidents of another false-alarm budget."""
         model, rule = self._model, self._model.alarm_rule(false_alarm_every)
         begins = [place for place in self._files if place >= 0]
         _, verdict = judge(model, rule, self._before, self._scores, self._index, begins)
-        given = self._values, self._source, self.notes, self._files
+        given = (
+            self._values,
+            self._source,
+            self.notes,
+            self._files,
+            self._course_before,
+            self._muted,
+        )
         return Result(model, self._before, self._scores, verdict, *given)
 
     def plot(self) -> "Figure":
@@ -163,6 +183,15 @@ class Result:
         counts = np.bincount(self._verdict.status, minlength=len(STATUSES))
         rows = ", ".join(f"{n:,} {status}" for status, n in zip(STATUSES, counts, strict=True) if n)
         return f"<Result of rows: {rows or 'none'}; incidents: {len(self._verdict.incidents)}>"
+
+    @cached_property
+    def _course(self) -> Course:
+        begin = max(self._files, default=-1)
+        course, rows = self._course_before if begin < 0 else Course(), slice(max(begin, 0), None)
+        trace, off = self._scores.trace[rows], self._scores.off[rows]
+        return course.extended(
+            self._model, self._index[rows], off, trace.values, trace.expected, trace.frozen
+        )
 
     def _file_of(self, rows: np.ndarray) -> pd.Categorical:
         runs = np.searchsorted(list(self._files), rows, "right") - 1

@@ -10,6 +10,8 @@ import pandas as pd
 from gdn.errors import InputError
 from gdn.explain.incidents import MERGE_ROWS
 from gdn.explain.severity import STRONG
+from gdn.explain.trends import trends
+from gdn.explain.trends_course import Course
 from gdn.explain.verdicts import Ledger, Verdict, judge
 from gdn.fitted import Model, Scores
 from gdn.result import Result
@@ -42,8 +44,9 @@ class Stream:
         state: bytes | None = None,
     ) -> None:
         self._model, self._rule, self._off_when, self._muted = model, rule, off_when, muted
-        self._state, self._ledger, self.feed = (
-            (model.start(), Ledger(), None) if state is None else read_state(state, model)
+        self._past: Course | Result  # a result adds its rows to the course only when asked
+        self._state, self._ledger, self._past, self.feed = (
+            (model.start(), Ledger(), Course(), None) if state is None else read_state(state, model)
         )
 
     @property
@@ -86,6 +89,10 @@ class Stream:
         none, ledger = np.empty(0), self._ledger
         return Verdict(none, none, list(ledger.open), ledger.labels).table(self._model, index)
 
+    def trends(self) -> pd.DataFrame:
+        """As `Result.trends`, for all rows that the stream has taken."""
+        return trends(self._model, self._course(), self._muted)
+
     def update(
         self, rows: Any, *, maintenance: Periods | None = None, check_rate: bool = True
     ) -> Result:
@@ -94,7 +101,7 @@ class Stream:
         Rows within the (start, end) periods of `maintenance` get the status ``off``. Rows at
         another rate than the model's are refused, unless they come without `check_rate`.
         """
-        frame = as_frame(rows)
+        frame, course = as_frame(rows), self._course()
         if frame is not rows:
             frame.index = pd.RangeIndex(self.rows, self.rows + len(frame))
         model, state, index = self._model, snapshot(self._state), frame.index
@@ -113,8 +120,9 @@ class Stream:
         if not isinstance(index, pd.DatetimeIndex):
             state.last_rows.keep(values, SIGNATURE_ROWS)
         source = pd.DataFrame(frame)  # while it lives, pandas copies before the caller writes
-        result = Result(model, self._ledger, scores, verdict, values, source, notes, files)
-        self._state, self._ledger = state, ledger
+        given = values, source, notes, files, course, self._muted
+        result = Result(model, self._ledger, scores, verdict, *given)
+        self._state, self._ledger, self._past = state, ledger, result
         return result
 
     def unseen(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -173,7 +181,7 @@ class Stream:
     def go_back(self, time: int) -> None:
         """Let rows go on from this time in microseconds, as those after it were mistaken."""
         self._state = replace(self._state, clock=timeline.Clock(time))
-        ledger = self._ledger
+        ledger, self._past = self._ledger, self._course().until(time)
         mistaken = (
             i
             for i in ledger.open
@@ -186,7 +194,12 @@ class Stream:
 
         The state of the `feed` that makes its rows may go with it, and comes back as `feed`.
         """
-        return write_state(self._state, self._ledger, self._model, feed)
+        return write_state(self._state, self._ledger, self._course(), self._model, feed)
+
+    def _course(self) -> Course:
+        if isinstance(self._past, Result):
+            self._past = self._past._course
+        return self._past
 
     def _names(self, sensors: list[int]) -> list[Hashable]:
         return [self._model.columns.names[sensor] for sensor in sensors]

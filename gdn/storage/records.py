@@ -66,6 +66,7 @@ NAMES = {
     "AlignerState": "held labels moments last_row open_row opening sparse",
     "Past": "values counts times skipped moments began_slow",
     "Labels": "last_moment last_count on_grid votes",
+    "Course": "rows axis now starts first_times time_sums sums",
     "AlarmState": "alarm drift",
     "TrackerState": "last_id scored_rows scores_before errors_before last_led absent_rows "
     "absent_since",

@@ -7,6 +7,7 @@ import pandas as pd
 
 from gdn.errors import InputError
 from gdn.explain.incidents import Incident, TrackerState
+from gdn.explain.trends_course import Course
 from gdn.explain.verdicts import Ledger
 from gdn.fitted import Model, ScoringState
 from gdn.scoring.alarms import AlarmState
@@ -15,9 +16,11 @@ from gdn.storage.migrations import state_from_format_1
 from gdn.storage.records import flatten, rebuild
 
 
-def write_state(state: ScoringState, ledger: Ledger, model: Model, feed: bytes | None) -> bytes:
+def write_state(
+    state: ScoringState, ledger: Ledger, course: Course, model: Model, feed: bytes | None
+) -> bytes:
     arrays = flatten("scoring", state) | flatten("alarms", ledger.alarms)
-    arrays |= flatten("tracker", ledger.tracker)
+    arrays |= flatten("tracker", ledger.tracker) | flatten("course", course)
     for incident in (*ledger.open, *ledger.closed):
         arrays |= flatten(f"incident.{incident.id}", incident)
     arrays |= {} if feed is None else {"feed": np.frombuffer(feed, np.uint8)}
@@ -31,12 +34,12 @@ def write_state(state: ScoringState, ledger: Ledger, model: Model, feed: bytes |
     return pack("stream state", facts, arrays)
 
 
-def read_state(data: bytes, model: Model) -> tuple[ScoringState, Ledger, bytes | None]:
+def read_state(data: bytes, model: Model) -> tuple[ScoringState, Ledger, Course, bytes | None]:
     with unpacking("stream state", data, "the saved state") as (version, facts, arrays):
         if facts["model"] != model.fingerprint:
             raise InputError("the saved state belongs to another model; start a new state")
         if version == 1:
-            arrays = state_from_format_1(arrays, model)
+            arrays = state_from_format_1(arrays, model) | flatten("course", Course())
         fresh = model.start()
         kinds = {"network": type(fresh.network), "scorer": type(fresh.scorer)}
         still_open, closed = (
@@ -52,7 +55,8 @@ def read_state(data: bytes, model: Model) -> tuple[ScoringState, Ledger, bytes |
             {row: pd.Timestamp(label) if timed else label for row, timed, label in facts["labels"]},
         )
         feed = arrays["feed"].tobytes() if "feed" in arrays else None
-        return rebuild("scoring", ScoringState, arrays, **kinds), ledger, feed
+        course = rebuild("course", Course, arrays)
+        return rebuild("scoring", ScoringState, arrays, **kinds), ledger, course, feed
 
 
 def _encode(label: Any) -> tuple[bool, Any]:
