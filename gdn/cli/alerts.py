@@ -6,17 +6,14 @@ The exit status is 1 while any is rejected. The monitor may be running.
   gdn alerts monitor.db --resend
 """
 
-import argparse
-
+from gdn.cli.command import Args
+from gdn.cli.parameters import Argument, Option
 from gdn.cli.printing import printable
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("store", metavar="STORE", help="a file from `gdn watch`")
-    parser.add_argument("--resend", action="store_true", help="queue the rejected alerts again")
+PARAMETERS = [Argument("store"), Option("--resend", None, "queue the rejected alerts again")]
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: Args) -> int:
     from gdn.live import Store
     from gdn.phrases import counted
 

@@ -8,43 +8,42 @@
 Only this computer can reach it, unless --host says otherwise.
 """
 
-import argparse
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gdn.cli.reading import add_reading_arguments, reading_options
+from gdn.cli.command import Args
+from gdn.cli.parameters import Argument, Option
+from gdn.cli.reading import READING, reading_options
 from gdn.errors import InputError
 from gdn.files import PathLike
 
 LOOPBACK = "127.0.0.1"
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", nargs="?", metavar="MODEL", help="a model file or a fleet folder")
-    parser.add_argument("data", nargs="*", metavar="DATA", help="files or folders to score")
-    parser.add_argument("--store", metavar="FILE", help="the store of `gdn watch`")
-    parser.add_argument("--port", type=int, metavar="N", help="default: the first free from 8501")
-    parser.add_argument(
-        "--host", default=LOOPBACK, metavar="ADDRESS", help="the address to listen on; no login"
-    )
-    parser.add_argument(
+PARAMETERS = [
+    Argument("model", required=False),
+    Argument("data", nargs=-1),
+    Option("--store", "FILE", "the store of `gdn watch`"),
+    Option("--port", "N", "default: the first free from 8501", type=int, own=True),
+    Option("--host", "ADDRESS", "the address to listen on; no login", default=LOOPBACK, own=True),
+    Option(
         "--allow-host",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="a name that visitors use for this server, such as a proxy's; may be repeated",
-    )
-    parser.add_argument("--no-browser", action="store_true", help="only print the address")
-    add_reading_arguments(parser)
+        "NAME",
+        "a name that visitors use for this server, such as a proxy's; may be repeated",
+        multiple=True,
+    ),
+    Option("--no-browser", None, "only print the address"),
+    *READING,
+]
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: Args) -> None:
     is_folder = args.model is not None and Path(args.model).is_dir()
     launch(
         None if is_folder else args.model,
         args.data,
-        store=args.store,
+        store=args.store if args.model is None or "store" in args.typed else None,
         fleet=args.model if is_folder else None,
         host=args.host,
         port=args.port,

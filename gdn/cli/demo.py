@@ -4,12 +4,13 @@ gdn demo
 gdn demo --live
 """
 
-import argparse
 import shlex
 import shutil
 import time
 from pathlib import Path
 
+from gdn.cli.command import Args
+from gdn.cli.parameters import Option
 from gdn.cli.printing import print_incidents
 from gdn.errors import InputError
 from gdn.files import atomic_path
@@ -19,15 +20,14 @@ RESULTS = ("plant.gdn", "scores.csv", "incidents.csv", "report.html")
 MARKER = ".gdn-demo"
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", default="gdn-demo", metavar="FOLDER", help="(default: gdn-demo)")
-    parser.add_argument(
-        "--live", action="store_true", help="replay the plant through a monitor, with the dashboard"
-    )
-    parser.add_argument("--port", type=int, default=8501, help="the dashboard's port with --live")
+PARAMETERS = [
+    Option("--out", "FOLDER", "(default: gdn-demo)", default="gdn-demo", own=True),
+    Option("--live", None, "replay the plant through a monitor, with the dashboard"),
+    Option("--port", "N", "the dashboard's port with --live", type=int, default=8501, own=True),
+]
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: Args) -> None:
     folder = _claim(Path(args.out))
     from gdn import Detector, data, read_table
 

@@ -2,19 +2,22 @@
 
   gdn evaluate plant.gdn march.csv --labels label --train history.csv
   gdn evaluate plant.gdn march.csv --labels faults.csv
+  gdn evaluate plant.gdn year.csv --from 2025-04-01 --labels repairs.csv --warning 10d
   gdn evaluate plant.gdn march.csv
 
 Labels are a column (0/1, Normal/Attack and the like) or a file of periods with the columns
 start, end and, optionally, sensors. Without labels, faults are injected into a copy of the data.
 """
 
-import argparse
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gdn import InputError
-from gdn.cli.reading import add_reading_arguments, print_notes, reading_options
+from gdn.cli import modelling
+from gdn.cli.command import Args
+from gdn.cli.parameters import Argument, Option
+from gdn.cli.reading import PERIOD, READING, print_notes, reading_options
 from gdn.files import check_outputs
 
 if TYPE_CHECKING:
@@ -22,54 +25,70 @@ if TYPE_CHECKING:
 
     from gdn import Detector
 
-WITH_LABELS = ("train", "normal", "faulty", "events")
+WITH_LABELS = ("train", "normal", "faulty", "events", "warning")
 WITHOUT_LABELS = ("sensors", "trials", "rows")
 SHOWN_EVENTS = 20
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a file from `gdn fit`")
-    parser.add_argument("data", metavar="DATA", nargs="+", help="rows the model was not fitted on")
-    parser.add_argument(
-        "--out", metavar="FILE", help="also write the table: .csv, .parquet, .jsonl"
-    )
-    group = parser.add_argument_group("with labels")
-    group.add_argument("--labels", metavar="COLUMN_OR_FILE", help="a column, or a file of periods")
-    several: dict[str, Any] = {"nargs": "+", "action": "extend"}
-    group.add_argument("--train", metavar="DATA", **several, help="the history, for baselines")
-    for meaning in ("normal", "faulty"):
-        text = f"label values that mean {meaning}; 'blank' for empty cells"
-        group.add_argument(f"--{meaning}", metavar="VALUE", **several, help=text)
-    group.add_argument("--events", metavar="FILE", help="write a row for each labelled fault")
-    group = parser.add_argument_group("without labels")
-    group.add_argument("--sensors", metavar="NAME", **several, help="inject into these only")
-    group.add_argument("--trials", type=int, metavar="N", help="places to inject at (default: 5)")
-    group.add_argument("--rows", type=int, metavar="N", help="a fault's length (default: 30)")
-    add_reading_arguments(parser)
+_LABELLED: dict[str, Any] = {"section": "With labels"}
+_UNLABELLED: dict[str, Any] = {"section": "Without labels"}
+PARAMETERS = [
+    Argument("model"),
+    Argument("data", nargs=-1, required=True),
+    Option("--out", "FILE", "also write the table: .csv, .parquet, .jsonl", own=True),
+    *PERIOD,
+    Option("--labels", "COLUMN_OR_FILE", "a column, or a file of periods", **_LABELLED),
+    Option(
+        "--warning",
+        "DURATION",
+        "the labels are failures, and a flag this long before one is a warning",
+        **_LABELLED,
+    ),
+    Option(
+        "--train",
+        "DATA",
+        "the history, for baselines; of DATA itself, the rows before --from",
+        several=True,
+        **_LABELLED,
+    ),
+    *(
+        Option(
+            f"--{meaning}",
+            "VALUE...",
+            f"label values that mean {meaning}; 'blank' for empty cells",
+            several=True,
+            **_LABELLED,
+        )
+        for meaning in ("normal", "faulty")
+    ),
+    Option("--events", "FILE", "write a row for each labelled fault", **_LABELLED),
+    Option("--sensors", "NAME...", "inject into these only", several=True, own=True, **_UNLABELLED),
+    Option("--trials", "N", "places to inject at (default: 5)", type=int, **_UNLABELLED),
+    Option("--rows", "N", "a fault's length (default: 30)", type=int, **_UNLABELLED),
+    *modelling.SCORING,
+    *READING,
+]
 
 
-def run(args: argparse.Namespace) -> None:
-    from gdn import Detector
+def run(args: Args) -> None:
     from gdn.tables.writing import check_extension, write_table
 
     labelled = args.labels is not None
-    for name in _given(args, WITHOUT_LABELS if labelled else WITH_LABELS):
+    for name in sorted(args.typed & set(WITHOUT_LABELS if labelled else WITH_LABELS)):
         raise InputError(f"--{name} {'does not go with' if labelled else 'needs'} --labels")
     outputs = [path for path in (args.out, args.events) if path]
-    check_outputs(outputs, [args.model, *args.data, *(args.train or ()), args.labels])
+    check_outputs(outputs, [args.model, *args.data, *args.train, args.labels])
     for path in outputs:
         check_extension(path)
 
-    detector = Detector.load(args.model)
-    data = _read(args.data, detector, args)
+    detector = modelling.load_detector(args)
+    data = _read(args.data, detector, reading_options(args))
     table = _backtest(detector, data, args) if labelled else _probe(detector, data, args)
     if args.out:
         write_table(table, args.out)
 
 
-def _backtest(
-    detector: "Detector", data: "pd.DataFrame", args: argparse.Namespace
-) -> "pd.DataFrame":
+def _backtest(detector: "Detector", data: "pd.DataFrame", args: Args) -> "pd.DataFrame":
     from gdn.evaluation import evaluate, read_periods
     from gdn.evaluation.text import events_text, metrics_text
     from gdn.tables.writing import write_table
@@ -77,8 +96,8 @@ def _backtest(
     labels = args.labels
     if labels not in data and (Path(labels).suffix or Path(labels).is_file()):
         labels = read_periods(labels, dayfirst=args.dayfirst, timezone=args.timezone)
-    train = _read(args.train, detector, args) if args.train else None
-    found = evaluate(detector, data, labels, train, **_given(args, ("normal", "faulty")))
+    train = _history(detector, data, args) if args.train else None
+    found = evaluate(detector, data, labels, train, **_given(args, ("normal", "faulty", "warning")))
 
     print(metrics_text(found.metrics))
     if len(found.events):
@@ -93,7 +112,7 @@ def _backtest(
     return found.metrics
 
 
-def _probe(detector: "Detector", data: "pd.DataFrame", args: argparse.Namespace) -> "pd.DataFrame":
+def _probe(detector: "Detector", data: "pd.DataFrame", args: Args) -> "pd.DataFrame":
     from gdn.evaluation import probe_faults
     from gdn.evaluation.text import probe_text
     from gdn.tables.labels import is_label
@@ -105,13 +124,20 @@ def _probe(detector: "Detector", data: "pd.DataFrame", args: argparse.Namespace)
     return table
 
 
-def _read(paths: list[str], detector: "Detector", args: argparse.Namespace) -> "pd.DataFrame":
+def _history(detector: "Detector", data: "pd.DataFrame", args: Args) -> "pd.DataFrame":
+    """The rows of --train. If one file serves for both, they end where the evaluated rows begin."""
+    train = _read(args.train, detector, reading_options(args) | {"start": None, "end": None})
+    same = {Path(path).resolve() for path in args.train} & {Path(p).resolve() for p in args.data}
+    return train[train.index < data.index[0]] if same and args.start else train
+
+
+def _read(paths: list[str], detector: "Detector", options: dict[str, Any]) -> "pd.DataFrame":
     from gdn import read_table
 
-    frame = read_table(paths, model_step=detector.step_, **reading_options(args))
+    frame = read_table(paths, model_step=detector.step_, **options)
     print_notes(frame)
     return frame
 
 
-def _given(args: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+def _given(args: Args, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in names if getattr(args, name) not in (None, [])}

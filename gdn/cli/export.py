@@ -6,30 +6,31 @@ The monitor may be running. Outputs are CSV, Parquet or JSON lines by their exte
   gdn export monitor.db --out march.parquet --sensors --start 2025-03-01 --end 2025-03-31
 """
 
-import argparse
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from gdn.cli import modelling
+from gdn.cli.command import Args
+from gdn.cli.parameters import Argument, Option
 from gdn.files import check_outputs
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("store", metavar="STORE", help="a file from `gdn watch`")
-    parser.add_argument("--out", required=True, metavar="FILE", help="the scores to write")
-    parser.add_argument("--incidents", metavar="FILE", help="also the incidents, with feedback")
-    parser.add_argument("--readings", metavar="FILE", help="also the readings that were scored")
-    parser.add_argument("--late", metavar="FILE", help="also those that came too late to score")
-    parser.add_argument(
-        "--sensors", action="store_true", help="add each sensor's score and expected value"
-    )
-    parser.add_argument("--start", metavar="TIME", help="the first time or row to write")
-    parser.add_argument("--end", metavar="TIME", help="the last; a date includes its whole day")
+PARAMETERS = [
+    Argument("store"),
+    Option("--out", "FILE", "the scores to write", required=True, own=True),
+    Option("--incidents", "FILE", "also the incidents, with feedback", own=True),
+    Option("--readings", "FILE", "also the readings that were scored"),
+    Option("--late", "FILE", "also those that came too late to score"),
+    modelling.SENSORS,
+    Option("--start --from start", "TIME", "the first time or row to write", own=True),
+    Option("--end --to end", "TIME", "the last; a date includes its whole day", own=True),
+]
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: Args) -> None:
     outputs = [path for path in (args.out, args.incidents, args.readings, args.late) if path]
     check_outputs(outputs, [args.store])
     from functools import partial

@@ -9,16 +9,18 @@ A second run skips the assets whose data has not changed.
   gdn dashboard results
 """
 
-import argparse
 import logging
 import shlex
 import sys
 from typing import TYPE_CHECKING, Any
 
 from gdn.cli import modelling
+from gdn.cli.command import Args, Command
+from gdn.cli.parameters import Argument, Option
 from gdn.cli.printing import printable
-from gdn.cli.reading import add_reading_arguments, reading_options
+from gdn.cli.reading import PERIOD, READING, reading_options
 from gdn.cli.score import ALARM_STATUS
+from gdn.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,43 +29,62 @@ FAILED_ASSET_STATUS = 3
 MOST_SHOWN = 15
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    stages = parser.add_subparsers(dest="stage", metavar="STAGE", required=True)
-    epilog = f"The exit status is {FAILED_ASSET_STATUS} if any asset failed."
-    fit = stages.add_parser("fit", help="fit a model for each asset", epilog=epilog)
-    _add_shared_arguments(fit, "the folder of models to write")
-    modelling.add_period_argument(fit, "--exclude", "leave this period out")
-    modelling.add_fitting_arguments(fit)
-    add_reading_arguments(fit)
-
-    score = stages.add_parser("score", help="score and rank the assets", epilog=epilog)
-    score.add_argument("models", metavar="FOLDER", help="a folder from `gdn fleet fit`")
-    _add_shared_arguments(score, "the folder of results to write")
-    score.add_argument(
-        "--fail-on-alarm",
-        action="store_true",
-        help=f"exit with status {ALARM_STATUS} if any asset has an incident, is absent, "
-        "or has no row that could be scored",
-    )
-    modelling.add_batch_arguments(score)
-    add_reading_arguments(score)
-
-
-def _add_shared_arguments(parser: argparse.ArgumentParser, out: str) -> None:
-    parser.add_argument("data", metavar="DATA", help="a file or folder")
-    parser.add_argument(
+_STATUS = f"The exit status is {FAILED_ASSET_STATUS} if any asset failed."
+_SHARED = [
+    Option(
         "--by",
-        metavar="COLUMN",
-        help="the column or partition key of assets (default: each file or subfolder is one)",
-    )
-    parser.add_argument("--out", required=True, metavar="FOLDER", help=out)
-    parser.add_argument("--force", action="store_true", help="redo unchanged assets too")
-    where = parser.add_mutually_exclusive_group()
-    where.add_argument("--workers", type=int, metavar="N", help="local processes (one a core)")
-    where.add_argument("--scheduler", metavar="ADDRESS", help="use this Dask cluster instead")
+        "COLUMN",
+        "the column or partition key of assets (default: each file or subfolder is one)",
+    ),
+    Option("--with shared", "FILE", "join these columns, such as the weather, to every asset"),
+    Option("--force", None, "redo unchanged assets too", own=True),
+    Option("--workers", "N", "local processes (one a core)", type=int),
+    Option("--scheduler", "ADDRESS", "use this Dask cluster instead"),
+    *PERIOD,
+]
+FIT = [
+    Argument("data"),
+    Option("--out", "FOLDER", "the folder of models to write", required=True, own=True),
+    Option("--pooled", None, "fit one model on all assets, which watches new ones too"),
+    *_SHARED,
+    modelling.EXCLUDE,
+    *modelling.FITTING,
+    *READING,
+]
+SCORE = [
+    Argument("models"),
+    Argument("data"),
+    Option("--out", "FOLDER", "the folder of results to write", required=True, own=True),
+    *_SHARED,
+    Option(
+        "--fail-on-alarm",
+        None,
+        f"exit with status {ALARM_STATUS} if any asset has an incident, is absent, "
+        "or has no row that could be scored",
+    ),
+    *modelling.BATCH,
+    *READING,
+]
 
 
-def run(args: argparse.Namespace) -> int:
+def stages() -> list[Command]:
+    return [
+        Command(
+            "fit", "fit a model for each asset", f"Fit a model for each asset. {_STATUS}", FIT, run
+        ),
+        Command(
+            "score",
+            "score and rank the assets",
+            f"Score and rank the assets with the MODELS of `gdn fleet fit`.\n{_STATUS}",
+            SCORE,
+            run,
+        ),
+    ]
+
+
+def run(args: Args) -> int:
+    if args.workers is not None and args.scheduler:
+        raise InputError("--workers does not go with --scheduler")
     from gdn.fleet import fit_fleet, score_fleet
 
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # tracebacks on a lost link
@@ -74,12 +95,19 @@ def run(args: argparse.Namespace) -> int:
         "client": args.scheduler,
         "workers": args.workers,
         "force": args.force,
-    }
+    } | ({"shared": args.shared} if args.shared else {})
     reasons: list[str] = []
-    if args.stage == "fit":
+    if "models" not in vars(args):
         exclude = modelling.read_period_arguments(args.exclude, args)
-        summary = fit_fleet(args.data, args.out, exclude=exclude, **shared)
+        summary = fit_fleet(
+            args.data,
+            args.out,
+            exclude=exclude,
+            **({"pooled": True} if args.pooled else {}),
+            **shared,
+        )
         by = f" --by {shlex.quote(args.by)}" if args.by else ""
+        by += " --with NEW_FILE" * bool(args.shared)
         following = f"gdn fleet score {shlex.quote(args.out)} NEW_DATA{by} --out results"
     else:
         periods = modelling.read_period_arguments(args.maintenance, args)

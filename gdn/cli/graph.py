@@ -6,21 +6,23 @@ weight; .graphml for Gephi, yEd or NetworkX; .pt for PyG: Data(**torch.load(path
   gdn graph plant.gdn --out graph.graphml
 """
 
-import argparse
 from pathlib import Path
 
+from gdn.cli.command import Args
+from gdn.cli.parameters import Argument, Option
 from gdn.errors import InputError
 from gdn.files import atomic_path, check_outputs
 
 FORMATS = (".csv", ".parquet", ".jsonl", ".graphml", ".pt")
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a file from `gdn fit`")
-    parser.add_argument("--out", required=True, metavar="FILE", help="the graph to write")
+PARAMETERS = [
+    Argument("model"),
+    Option("--out", "FILE", "the graph to write", required=True, own=True),
+]
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: Args) -> None:
     check_outputs([args.out], [args.model])
     suffix = Path(args.out).suffix.lower()
     if suffix not in FORMATS:

@@ -1,14 +1,19 @@
 """Say how an export is read, grade each sensor, and say what gdn will do about each finding.
 
-examples:
+DATA is files, folders, or - for standard input.
+
   gdn inspect history.csv
   gdn inspect history.xlsx --sheet 2 --step 5min --out grades.csv
+  gdn inspect history.csv --write-config plant.toml
 """
 
-import argparse
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gdn.cli.reading import add_reading_arguments, reading_options
+from gdn.cli.command import Args
+from gdn.cli.parameters import Argument, Option
+from gdn.cli.reading import PERIOD, READING, reading_options
+from gdn.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,18 +21,17 @@ if TYPE_CHECKING:
 MAX_CELLS = 50_000_000  # a larger table is graded on a sample
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "data", nargs="+", metavar="DATA", help="files, folders, or - for standard input"
-    )
-    parser.add_argument(
-        "--out", metavar="FILE", help="also write the grades (.csv, .parquet, .jsonl)"
-    )
-    add_reading_arguments(parser)
+PARAMETERS = [
+    Argument("data", nargs=-1, required=True),
+    Option("--out", "FILE", "also write the grades (.csv, .parquet, .jsonl)", own=True),
+    Option("--write-config", "FILE", "draft a settings file with gdn's guesses"),
+    *PERIOD,
+    *READING,
+]
 
 
-def run(args: argparse.Namespace) -> None:
-    from gdn.files import check_outputs
+def run(args: Args) -> None:
+    from gdn.files import atomic_path, check_outputs
     from gdn.tables import read_sample
     from gdn.tables.ordering import stack
     from gdn.tables.quality import inspect_table
@@ -35,7 +39,11 @@ def run(args: argparse.Namespace) -> None:
 
     if args.out:
         check_extension(args.out)
-        check_outputs([args.out], args.data)
+    check_outputs([args.out, args.write_config], args.data)
+    if args.write_config and Path(args.write_config).exists():
+        raise InputError(
+            f"{args.write_config} exists already, and may hold your edits; name another"
+        )
     pieces = read_sample(args.data, MAX_CELLS, **reading_options(args))
     frame = stack(pieces)
     frame.attrs = pieces[0].attrs
@@ -48,6 +56,14 @@ def run(args: argparse.Namespace) -> None:
     print(*inspection.findings, sep="\n")
     if args.out:
         write_table(inspection.sensors, args.out)
+    if args.write_config:
+        from gdn.cli.drafting import draft
+
+        with atomic_path(args.write_config) as scratch:
+            scratch.write_text(
+                draft(inspection.sensors, reading_options(args), set()), encoding="utf-8"
+            )
+        print(f"Wrote {args.write_config}. Edit it, then give it to each command with --config.")
 
 
 def _grade_lines(sensors: "pd.DataFrame") -> list[str]:

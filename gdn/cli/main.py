@@ -1,10 +1,9 @@
 """The `gdn` command: pick a subcommand, and turn bad input into one line.
 
-Each subcommand is a module with a docstring (its help), ``add_arguments(parser)`` and
+Each subcommand is a module with a docstring (its help), ``PARAMETERS`` and
 ``run(args) -> int | None``. It imports torch and pandas inside ``run``, which keeps help fast.
 """
 
-import argparse
 import atexit
 import gc
 import io
@@ -14,7 +13,10 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
+import click
+
 from gdn import InputError, __version__
+from gdn.cli.command import Command, Group
 from gdn.cli.printing import printable
 from gdn.failures import machine_failure
 
@@ -32,29 +34,27 @@ COMMANDS = {
     "retrain": "fit a new model on a store's history",
     "fleet": "fit or score one model per asset",
 }
+COMPLETE = "_GDN_COMPLETE"
 BAD_INPUT = 2
 INTERRUPTED = 130
 
 
-def build_parser(chosen: str | None) -> argparse.ArgumentParser:
-    """The parser, with the arguments of the `chosen` subcommand filled in."""
-    parser = argparse.ArgumentParser(
-        prog="gdn",
-        description="Find anomalies in sensor data, and the sensor to look at.",
+def build_command() -> Group:
+    """The `gdn` command with all of its subcommands."""
+    root = Group(
+        "gdn",
+        help="Find anomalies in sensor data, and the sensor to look at.",
         epilog="Start with `gdn demo`. `gdn COMMAND --help` describes a command.",
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    parser.add_argument("--version", action="version", version=f"gdn {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(
-            name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter
+        module = import_module(f"gdn.cli.{name}")
+        root.add_command(
+            Group(name, module.stages(), help=module.__doc__, short_help=summary)
+            if name == "fleet"
+            else Command(name, summary, module.__doc__, module.PARAMETERS, module.run)
         )
-        if name == chosen:
-            module = import_module(f"gdn.cli.{name}")
-            command.description = module.__doc__
-            module.add_arguments(command)
-            command.set_defaults(run=module.run)
-    return parser
+    return click.version_option(__version__, message="gdn %(version)s")(root)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -63,9 +63,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     warnings.formatwarning = lambda message, *_, **__: f"Note: {printable(message)}\n"
-    args = build_parser(words[0]).parse_args(words)
-    try:
-        return args.run(args) or 0
+    root = build_command()
+    if instruction := os.environ.get(COMPLETE):
+        from click.shell_completion import shell_complete
+
+        return shell_complete(root, {}, "gdn", COMPLETE, instruction)
+    try:  # not `root.main`, which exits with 1, the status of an alarm, on a broken pipe
+        with root.make_context("gdn", words) as context:
+            return root.invoke(context)
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return BAD_INPUT
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "gdn"
+        message = f"{error.format_message()} See `{command} --help`."
     except InputError as error:
         message = str(error)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough

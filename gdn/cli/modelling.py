@@ -1,134 +1,168 @@
 """The options that set up a detector, shared by the commands that fit or score."""
 
-import argparse
+import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import click
+
+from gdn.cli.command import Args
+from gdn.cli.config import DROPPED, INPUT, MUTED
+from gdn.cli.parameters import BySensor, Option, PeriodOption
+from gdn.cli.printing import printable
 from gdn.errors import InputError
+from gdn.phrases import listing
 
-_SCORING = ("false_alarm_every", "mute", "off_when")
-_FITTING = (
-    *("drop", "kinds", "placeholders"),
-    *("inputs", "allow_edges", "require_edges", "forbid_edges", "network"),
-    *("neighbours", "heads", "concat", "epochs", "random_state"),
-)
+if TYPE_CHECKING:
+    from gdn.detector import Detector
+
+_ALARMS: dict[str, Any] = {"section": "Alarms"}
+_MODEL: dict[str, Any] = {"section": "Model"}
+_MANY: dict[str, Any] = {"section": "Model", "multiple": True}
+_BY_SENSOR = ("tolerance", "display_names", "groups")
+_EDGES = {"allow": "use only such edges", "require": "keep this edge", "forbid": "never use it"}
 
 
-def add_scoring_arguments(parser: argparse.ArgumentParser) -> None:
-    """The settings that a model remembers from `fit`, and that scoring may override."""
-    group = parser.add_argument_group("alarms")
-    group.add_argument(
+def _codes(text: str) -> list[str]:
+    return [] if text == "none" else text.split(",")
+
+
+# The settings that a model remembers from `fit`, and that scoring may override.
+SCORING = [
+    Option(
         "--false-alarm-every",
-        metavar="BUDGET",
-        help="one false alarm in this long (7d) or this many rows (default: 4000 rows)",
-    )
-    group.add_argument("--mute", action="append", metavar="SENSOR", help="ignore this sensor")
-    group.add_argument(
-        "--off-when", metavar="CONDITION", help="when the equipment is stopped: 'pump_speed < 5'"
-    )
-    group.add_argument("--device", default="auto", help="auto (the default), cpu or cuda")
-
-
-def add_batch_arguments(parser: argparse.ArgumentParser) -> None:
-    """What `gdn score` and `gdn fleet score` both take."""
-    parser.add_argument(
-        "--sensors", action="store_true", help="add each sensor's score and expected value"
-    )
-    add_period_argument(parser, "--maintenance", "mark this period as off")
-    add_scoring_arguments(parser)
-
-
-def add_fitting_arguments(parser: argparse.ArgumentParser) -> None:
-    """Every setting of a new detector."""
-    add_scoring_arguments(parser)
-    group = parser.add_argument_group("model")
-    group.add_argument(
-        "--input",
-        dest="inputs",
-        action="append",
-        metavar="SENSOR",
-        help="a setpoint or the weather: informs the estimates, never alarms",
-    )
-    group.add_argument("--drop", action="append", metavar="COLUMN", help="leave this column out")
-    group.add_argument(
-        "--kind",
-        dest="kinds",
-        action="append",
-        metavar="COLUMN=KIND",
-        help="watch it as a number, on/off, counter, angle or states",
-    )
-    group.add_argument(
-        "--placeholder",
-        dest="placeholders",
-        action="append",
-        metavar="SENSOR=VALUES",
-        help="what stands for no reading, such as -1,999; or none",
-    )
-    meanings = {
-        "allow": "use only such edges",
-        "require": "keep this edge",
-        "forbid": "never use it",
-    }
-    for rule, meaning in meanings.items():
-        group.add_argument(
-            f"--{rule}-edge",
-            dest=f"{rule}_edges",
-            action="append",
+        "BUDGET",
+        "one false alarm in this long (7d) or this many rows (default: 4000 rows)",
+        **_ALARMS,
+    ),
+    Option(
+        "--tolerance",
+        "SENSOR=SIZE",
+        "a smaller departure, in the sensor's units, never alarms",
+        type=BySensor(float),
+        multiple=True,
+        **_ALARMS,
+    ),
+    Option("--mute", "SENSOR", "ignore this sensor", multiple=True, **_ALARMS),
+    Option("--off-when", "CONDITION", "when the equipment is stopped: 'pump_speed < 5'", **_ALARMS),
+    Option("--device", "DEVICE", "auto (the default), cpu or cuda", default="auto", **_ALARMS),
+]
+EXCLUDE = PeriodOption("--exclude", "leave this period out")
+FITTING = [
+    *SCORING,
+    Option(
+        "--input inputs",
+        "SENSOR",
+        "a setpoint or the weather: informs the estimates, never alarms",
+        **_MANY,
+    ),
+    Option("--drop", "COLUMN", "leave this column out", **_MANY),
+    Option(
+        "--exclude-when", "CONDITION", "rows not to learn from, which are still scored", **_MODEL
+    ),
+    Option(
+        "--kind kinds",
+        "COLUMN=KIND",
+        "watch it as a number, on/off, counter, angle or states",
+        type=BySensor(),
+        **_MANY,
+    ),
+    Option(
+        "--placeholder placeholders",
+        "SENSOR=VALUES",
+        "what stands for no reading, such as -1,999; or none",
+        type=BySensor(_codes),
+        **_MANY,
+    ),
+    *(
+        Option(
+            f"--{rule}-edge {rule}_edges",
+            "SOURCE TARGET",
+            f"{meaning}; '*' is every sensor",
             nargs=2,
-            metavar=("SOURCE", "TARGET"),
-            help=f"{meaning}; '*' is every sensor",
+            **_MANY,
         )
-    group.add_argument(
+        for rule, meaning in _EDGES.items()
+    ),
+    Option(
         "--network",
-        choices=["default", "paper", "gat", "gatv2", "gcn"],
-        help="paper is GDN as published; gat, gatv2 and gcn swap in that layer",
-    )
-    group.add_argument("--neighbours", type=int, metavar="N", help="edges into a sensor (10)")
-    group.add_argument("--heads", type=int, metavar="N", help="attention heads (1)")
-    group.add_argument(
-        "--average-heads",
-        dest="concat",
-        action="store_const",
-        const=False,
-        help="average the heads instead of concatenating them",
-    )
-    group.add_argument("--epochs", type=int, metavar="N", help="the most epochs (30)")
-    group.add_argument("--seed", dest="random_state", type=int, metavar="N", help="(0)")
+        None,
+        "paper is GDN as published; gat, gatv2 and gcn swap in that layer",
+        type=click.Choice(["default", "paper", "gat", "gatv2", "gcn"]),
+        **_MODEL,
+    ),
+    Option("--neighbours", "N", "edges into a sensor (10)", type=int, **_MODEL),
+    Option("--heads", "N", "attention heads (1)", type=int, **_MODEL),
+    Option("--average-heads", None, "average the heads instead of concatenating them", **_MODEL),
+    Option("--epochs", "N", "the most epochs (30)", type=int, **_MODEL),
+    Option("--seed random_state", "N", "(0)", type=int, **_MODEL),
+]
+SENSORS = Option("--sensors", None, "add each sensor's score and expected value", own=True)
+# What `gdn score` and `gdn fleet score` both take.
+BATCH = [SENSORS, PeriodOption("--maintenance", "mark this period as off"), *SCORING]
 
 
-def detector_keywords(args: argparse.Namespace) -> dict[str, Any]:
-    """The `Detector` keywords that the user gave."""
-    given = {name: getattr(args, name, None) for name in (*_SCORING, *_FITTING, "device")}
-    if given["kinds"]:
-        given["kinds"] = _pairs(given["kinds"])
-    if given["placeholders"]:
-        pairs = _pairs(given["placeholders"]).items()
-        given["placeholders"] = {name: [] if v == "none" else v.split(",") for name, v in pairs}
-    return {name: value for name, value in given.items() if value is not None}
+def detector_keywords(args: Args) -> dict[str, Any]:
+    """The `Detector` keywords that the user gave. Options win over the sensors' tables."""
+    config, fitting = args.config, "inputs" in vars(args)
+    given = {
+        str(each.name): vars(args)[str(each.name)] for each in (FITTING if fitting else SCORING)
+    }
+    roles, tables = {"mute": MUTED}, {key: key.removesuffix("s") for key in _BY_SENSOR}
+    if fitting:
+        roles |= {"inputs": INPUT, "drop": DROPPED}
+        tables |= {"kinds": "kind", "placeholders": ""}
+        given["concat"] = False if given.pop("average_heads") else None
+    dropped = {*given.get("drop", ()), *config.having(DROPPED)}
+    for keyword, role in roles.items():
+        more = [name for name in config.having(role) if role == DROPPED or name not in dropped]
+        given[keyword] = list(dict.fromkeys([*given[keyword], *more]))
+    for keyword, key in tables.items():
+        # Naming one sensor on the command line keeps what the file says of the others.
+        filed = _filed(keyword, config.options.get(keyword, ())) | config.each(key)
+        kept = {name: value for name, value in filed.items() if name not in dropped}
+        own = dict(given.get(keyword, ()))
+        given[keyword] = kept | own
+    return {name: value for name, value in given.items() if value not in (None, [], {})}
 
 
-def _pairs(words: list[str]) -> dict[str, str]:
-    for word in (word for word in words if "=" not in word):
-        raise InputError(f"{word!r} must have the form NAME=VALUE")
-    return dict(word.rsplit("=", 1) for word in words)
+def _filed(keyword: str, words: list[str]) -> dict[str, Any]:
+    return dict(o.type(word) for o in FITTING if o.name == keyword for word in words)
 
 
-def add_period_argument(parser: argparse.ArgumentParser, flag: str, meaning: str) -> None:
-    """An option that takes START END, or a file with such columns, and may be repeated."""
-    parser.add_argument(
-        flag,
-        action="append",
-        nargs="+",
-        default=[],
-        metavar="PERIOD",
-        help=f"{meaning}: START END (inclusive), or a file with start and end columns",
-    )
+def load_detector(args: Args) -> "Detector":
+    """The model, with the settings that need no refit changed as the user asks."""
+    from gdn.detector import Detector
+
+    detector, config = Detector.load(args.model, device=args.device), args.config
+    keywords, left_out = detector_keywords(args), detector.left_out_
+    config.check_sensors([*detector.sensors_, *left_out])
+    unused = set(left_out) & set(config.sensors)
+    for name in set(_BY_SENSOR) & set(keywords):
+        stored = {str(sensor): value for sensor, value in (getattr(detector, name) or {}).items()}
+        keywords[name] = stored | {k: v for k, v in keywords[name].items() if k not in unused}
+    if roles := config.each("role"):
+        muted = [name for name in map(str, _listed(detector.mute)) if name not in roles]
+        muted = [*keywords.get("mute", ()), *muted * (not args.mute)]
+        keywords["mute"] = [name for name in muted if name not in unused] or None
+        inputs = set(map(str, _listed(detector.inputs)))
+        fitted = {name: INPUT if name in inputs else "" for name in map(str, detector.sensors_)}
+        if changed := [
+            name
+            for name, role in roles.items()
+            if role != MUTED and fitted.get(name, DROPPED) != role * (role in (INPUT, DROPPED))
+        ]:
+            note = f"the role of {listing(changed)} in {config.path} holds from the next `gdn fit`"
+            print(printable(f"Note: {note}."), file=sys.stderr)
+    return detector.set_params(**keywords)
 
 
-def read_period_arguments(
-    given: list[list[str]], args: argparse.Namespace
-) -> list[tuple[Any, Any]]:
-    """The (start, end) pairs of an option added by `add_period_argument`."""
+def _listed(names: Any) -> list[Any]:
+    return [] if names is None else [names] if isinstance(names, str | int) else list(names)
+
+
+def read_period_arguments(given: list[list[str]], args: Args) -> list[tuple[Any, Any]]:
+    """The (start, end) pairs of a `PeriodOption`."""
     periods: list[tuple[Any, Any]] = []
     for words in given:
         if len(words) == 2:

@@ -1,49 +1,60 @@
 """The options that every command reads tables with."""
 
-import argparse
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Any
+
+import click
+
+from gdn.cli.command import Args
+from gdn.cli.parameters import Option
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "step": {"metavar": "DURATION", "help": "put the rows on a grid of this step, such as 5min"},
-    "hold": {"metavar": "DURATION", "help": "carry a reading forward for at most this long"},
-    "time_column": {"metavar": "NAME", "help": "the column of times, or 'none' for row numbers"},
-    "time_format": {"metavar": "FORMAT", "help": "strftime codes, or s, ms, us, ns or excel"},
-    "year": {"type": int, "help": "the year of the oldest row, if the dates have none"},
-    "timezone": {"metavar": "ZONE", "help": "the zone of local times, such as Europe/Berlin"},
-    "layout": {"choices": ["wide", "long"], "help": "a column a sensor, or a row a reading"},
-    "tag_column": {"metavar": "NAME", "help": "the column of sensor names in a long table"},
-    "value_column": {"metavar": "NAME", "help": "the column of readings in a long table"},
-    "quality_column": {"metavar": "NAME", "help": "the column that marks bad readings, or 'none'"},
-    "good_quality": {"metavar": "CODES", "help": "the good codes, such as 0,3; opc-da or opc-ua"},
-    "suffix": {"choices": ["multiplier", "unit"], "help": "whether 1.2 K is 1200 or kelvin"},
-    "header": {"type": int, "metavar": "LINE", "help": "the line of column names; 0 for none"},
-    "sep": {"metavar": "CHARACTER", "help": "the separator; also 'tab' or 'space'"},
-    "decimal": {"choices": [".", ","], "metavar": "MARK", "help": "the decimal mark: . or ,"},
-    "encoding": {"metavar": "NAME", "help": "the text encoding, such as cp1251"},
-    "sheet": {"metavar": "NAME", "help": "the sheet of a workbook, by name or number from 1"},
-}
+_option = partial(Option, section="Reading (each is worked out from the file if not given)")
+READING = [
+    _option("--step", "DURATION", "put the rows on a grid of this step, such as 5min"),
+    _option("--hold", "DURATION", "carry a reading forward for at most this long"),
+    _option("--time-column", "NAME", "the column of times, or 'none' for row numbers"),
+    _option("--time-format", "FORMAT", "strftime codes, or s, ms, us, ns or excel"),
+    _option("--year", "YEAR", "the year of the oldest row, if the dates have none", type=int),
+    _option("--timezone", "ZONE", "the zone of local times, such as Europe/Berlin"),
+    _option(
+        "--layout",
+        None,
+        "a column a sensor, or a row a reading",
+        type=click.Choice(["wide", "long"]),
+    ),
+    _option("--tag-column", "NAME", "the column of sensor names in a long table"),
+    _option("--value-column", "NAME", "the column of readings in a long table"),
+    _option("--quality-column", "NAME", "the column that marks bad readings, or 'none'"),
+    _option("--good-quality", "CODES", "the good codes, such as 0,3; opc-da or opc-ua"),
+    _option(
+        "--suffix",
+        None,
+        "whether 1.2 K is 1200 or kelvin",
+        type=click.Choice(["multiplier", "unit"]),
+    ),
+    _option("--header", "LINE", "the line of column names; 0 for none", type=int),
+    _option("--sep", "CHARACTER", "the separator; also 'tab' or 'space'"),
+    _option("--decimal", "MARK", "the decimal mark: . or ,", type=click.Choice([".", ","])),
+    _option("--encoding", "NAME", "the text encoding, such as cp1251"),
+    _option("--sheet", "NAME", "the sheet of a workbook, by name or number from 1"),
+    _option(
+        "--day-first/--month-first dayfirst", None, "03/04 is 3 April, or March 4", default=None
+    ),
+]
+PERIOD = [
+    Option("--from start", "TIME", "the first time or row to use", own=True),
+    Option("--to end", "TIME", "the last; a date includes its whole day", own=True),
+]
 
 
-def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the options that override what the reader works out by itself."""
-    group = parser.add_argument_group("reading (each is worked out from the file if not given)")
-    for name, settings in _OPTIONS.items():
-        group.add_argument("--" + name.replace("_", "-"), **settings)
-    order = group.add_mutually_exclusive_group()
-    for flag, value, day in (("--day-first", True, "3 April"), ("--month-first", False, "March 4")):
-        order.add_argument(
-            flag, dest="dayfirst", action="store_const", const=value, help=f"03/04 is {day}"
-        )
-
-
-def reading_options(args: argparse.Namespace) -> dict[str, Any]:
+def reading_options(args: Args) -> dict[str, Any]:
     """The keywords for `read_table` that the user gave."""
-    given = {name: getattr(args, name, None) for name in (*_OPTIONS, "dayfirst")}
-    return {name: value for name, value in given.items() if value is not None}
+    given = {str(each.name): vars(args).get(str(each.name)) for each in (*READING, *PERIOD)}
+    return {name: value for name, value in given.items() if value not in (None, [])}
 
 
 def print_notes(frame: "pd.DataFrame") -> None:

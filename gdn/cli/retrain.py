@@ -9,10 +9,11 @@ the exit status is 1.
   gdn watch plant-2.gdn feed.csv --store monitor.db --switch-model
 """
 
-import argparse
 from typing import TYPE_CHECKING
 
 from gdn.cli import modelling
+from gdn.cli.command import Args
+from gdn.cli.parameters import Argument, Option
 from gdn.cli.printing import printable
 from gdn.files import check_outputs
 
@@ -26,30 +27,27 @@ WORSE = 1
 MOST_SHOWN = 10
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="the model to improve on")
-    parser.add_argument("--store", required=True, metavar="FILE", help="a file from `gdn watch`")
-    parser.add_argument("--out", required=True, metavar="MODEL", help="the new model to write")
-    parser.add_argument(
-        "--holdout",
-        metavar="SPAN",
-        help="compare on the last 7d, say, or a number of rows (default: a fifth)",
-    )
-    parser.add_argument("--start", metavar="TIME", help="train only on rows from here on")
-    parser.add_argument("--force", action="store_true", help="write the model even if it is worse")
-    modelling.add_scoring_arguments(parser)
+PARAMETERS = [
+    Argument("model"),
+    Option("--store", "FILE", "a file from `gdn watch`", required=True),
+    Option("--out", "MODEL", "the new model to write", required=True, own=True),
+    Option(
+        "--holdout", "SPAN", "compare on the last 7d, say, or a number of rows (default: a fifth)"
+    ),
+    Option("--start --from start", "TIME", "train only on rows from here on", own=True),
+    Option("--force", None, "write the model even if it is worse", own=True),
+    *modelling.SCORING,
+]
 
 
-def run(args: argparse.Namespace) -> int:
-    check_outputs([args.out], [args.model, args.store])
-    from gdn.detector import Detector
+def run(args: Args) -> int:
+    check_outputs([args.out], [args.model, args.store, args.config.path])
     from gdn.live.retraining import retrain
     from gdn.live.store.axis import parse_span
     from gdn.live.store.reader import Store
 
     store, holdout = Store(args.store), parse_span(args.holdout)
-    detector = Detector.load(args.model, device=args.device)
-    detector.set_params(**modelling.detector_keywords(args))
+    detector = modelling.load_detector(args)
     outcome = retrain(detector, store, holdout=holdout, start=args.start)
     print(*map(printable, _comparison(outcome) + _sight(outcome.sight)), sep="\n")
     if outcome.objections:

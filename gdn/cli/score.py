@@ -1,21 +1,22 @@
 """Score data with a model: a row of output for each row of input, and the incidents.
 
-Outputs are CSV, Parquet or JSON lines by their extension. Files larger than memory are
-read in blocks.
+DATA is files, folders, or - for standard input; files larger than memory are read in blocks.
+Outputs are CSV, Parquet or JSON lines by their extension.
 
   gdn score plant.gdn today.csv --out scores.csv --incidents incidents.csv --report today.html
   gdn score plant.gdn today.csv --out scores.csv --state plant.state --fail-on-alarm
 """
 
-import argparse
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gdn.cli import modelling
+from gdn.cli.command import Args
+from gdn.cli.parameters import Argument, Option
 from gdn.cli.printing import print_incidents, printable
-from gdn.cli.reading import add_reading_arguments, print_notes, reading_options
+from gdn.cli.reading import PERIOD, READING, print_notes, reading_options
 from gdn.errors import InputError
 from gdn.files import atomic_path, check_outputs
 
@@ -34,48 +35,54 @@ SKIPPED = {
 }
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a file from `gdn fit`")
-    parser.add_argument("data", nargs="+", metavar="DATA", help="files, folders, or - for stdin")
-    parser.add_argument("--out", required=True, metavar="FILE", help="the scores to write")
-    parser.add_argument("--incidents", metavar="FILE", help="also write the incidents")
-    parser.add_argument("--report", metavar="FILE.html", help="also write an offline report")
-    parser.add_argument(
-        "--state", metavar="FILE", help="go on from the last run, skipping rows already scored"
-    )
-    parser.add_argument(
+PARAMETERS = [
+    Argument("model"),
+    Argument("data", nargs=-1, required=True),
+    Option("--out", "FILE", "the scores to write", required=True, own=True),
+    Option("--incidents", "FILE", "also write the incidents", own=True),
+    Option("--trends", "FILE", "also write each sensor's lasting departure and its rate"),
+    Option("--report", "FILE.html", "also write an offline report"),
+    *PERIOD,
+    Option("--state", "FILE", "go on from the last run, skipping rows already scored"),
+    Option(
         "--fail-on-alarm",
-        action="store_true",
-        help=f"exit with status {ALARM_STATUS} if a row is in alarm, an incident opens, "
+        None,
+        f"exit with status {ALARM_STATUS} if a row is in alarm, an incident opens, "
         "a fault is still open, or no row could be scored",
-    )
-    meanings = {
-        "--accept": "take what this open incident reports as its sensors' new normal",
-        "--undo-accept": "go back to the old normal for this accepted incident",
-    }
-    for flag, meaning in meanings.items():
-        parser.add_argument(
-            flag, action="append", type=int, default=[], metavar="ID", help=f"{meaning} (--state)"
-        )
-    modelling.add_batch_arguments(parser)
-    add_reading_arguments(parser)
+    ),
+    Option(
+        "--accept",
+        "ID",
+        "take what this open incident reports as its sensors' new normal (--state)",
+        type=int,
+        multiple=True,
+    ),
+    Option(
+        "--undo-accept",
+        "ID",
+        "go back to the old normal for this accepted incident (--state)",
+        type=int,
+        multiple=True,
+    ),
+    *modelling.BATCH,
+    *READING,
+]
 
 
-def run(args: argparse.Namespace) -> int:
-    inputs = [args.model, *args.data, *modelling.period_files(args.maintenance)]
-    check_outputs([args.out, args.incidents, args.report, args.state], inputs)
+def run(args: Args) -> int:
+    inputs = [args.model, args.config.path, *args.data, *modelling.period_files(args.maintenance)]
+    tables = [path for path in (args.out, args.incidents, args.trends) if path]
+    check_outputs([*tables, args.report, args.state], inputs)
     resumed = bool(args.state) and Path(args.state).exists()
     if (args.accept or args.undo_accept) and not resumed:
         raise InputError("--accept and --undo-accept need the --state file of an earlier run")
     from gdn.batch import Batch
-    from gdn.detector import Detector
     from gdn.tables.errors import naming
     from gdn.tables.writing import check_extension
 
-    for path in filter(None, (args.out, args.incidents)):
+    for path in tables:
         check_extension(path)
-    detector = Detector.load(args.model, device=args.device)
-    detector.set_params(**modelling.detector_keywords(args))
+    detector = modelling.load_detector(args)
     stream = detector.stream()
     if resumed:
         with naming(args.state):
@@ -101,14 +108,14 @@ def run(args: argparse.Namespace) -> int:
     seen += " The last readings may yet change, and wait for the next run." * batch.waits
     print(f"Scored {batch.statuses.total():,} rows{': ' if counts else ''}{counts}.{seen}")
     print_incidents(batch.incidents)
-    print(f"Wrote {', '.join(filter(None, (args.out, args.incidents, args.report)))}.")
+    print(f"Wrote {', '.join(filter(None, (*tables, args.report)))}.")
     if args.fail_on_alarm and (reasons := _alarm_reasons(batch, known)):
         print(f"Exit status {ALARM_STATUS}: {'; '.join(reasons)}.")
         return ALARM_STATUS
     return 0
 
 
-def _accept(stream: "Stream", args: argparse.Namespace) -> list[str]:
+def _accept(stream: "Stream", args: Args) -> list[str]:
     """Apply --undo-accept and then --accept, and say what changed."""
     from gdn.phrases import listing
 
@@ -140,7 +147,7 @@ def _alarm_reasons(batch: "Batch", known: int) -> list[str]:
     return reasons
 
 
-def _write_outputs(args: argparse.Namespace, detector: "Detector", batch: "Batch") -> None:
+def _write_outputs(args: Args, detector: "Detector", batch: "Batch") -> None:
     from gdn.tables.errors import naming
     from gdn.tables.writing import table_writer, write_table
 
@@ -162,7 +169,7 @@ def _write_outputs(args: argparse.Namespace, detector: "Detector", batch: "Batch
             scratch.write_text(report.html(), encoding="utf-8")
 
 
-def _blocks(args: argparse.Namespace, batch: "Batch") -> Iterator["pd.DataFrame"]:
+def _blocks(args: Args, batch: "Batch") -> Iterator["pd.DataFrame"]:
     from gdn.progress import progress_bar
 
     source = args.data if len(args.data) > 1 else args.data[0]

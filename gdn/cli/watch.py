@@ -16,7 +16,6 @@ environment:
   GDN_MQTT_KEY_PASSWORD                  if that key is encrypted
 """
 
-import argparse
 import logging
 import os
 import signal
@@ -26,9 +25,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import click
+
 from gdn.cli import modelling
+from gdn.cli.command import Args
+from gdn.cli.parameters import Argument, Option
 from gdn.cli.printing import printable
-from gdn.cli.reading import add_reading_arguments, reading_options
+from gdn.cli.reading import READING, reading_options
 from gdn.errors import InputError
 from gdn.files import check_outputs
 
@@ -36,50 +39,45 @@ if TYPE_CHECKING:
     from gdn.live.sources.base import Source
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a file from `gdn fit`")
-    parser.add_argument("source", metavar="SOURCE", help="a file, a folder, - or an MQTT address")
-    parser.add_argument("--store", required=True, metavar="FILE", help="made if it does not exist")
-    parser.add_argument("--once", action="store_true", help="handle what is there, then exit")
-    parser.add_argument(
+PARAMETERS = [
+    Argument("model"),
+    Argument("source"),
+    Option("--store", "FILE", "made if it does not exist", required=True),
+    Option("--once", None, "handle what is there, then exit"),
+    Option(
         "--notify",
-        action="append",
-        default=[],
-        metavar="URL",
-        help="alert Slack, Teams, Discord, PagerDuty or e-mail at this Apprise address; repeatable",
-    )
-    parser.add_argument("--webhook", metavar="URL", help="post each alert as JSON")
-    parser.add_argument(
+        "URL",
+        "alert Slack, Teams, Discord, PagerDuty or e-mail at this Apprise address; repeatable",
+        multiple=True,
+        allow_from_autoenv=False,
+    ),
+    Option("--webhook", "URL", "post each alert as JSON", envvar="GDN_WEBHOOK_URL"),
+    Option(
         "--silence",
-        metavar="DURATION",
-        help="open an incident after this long without data (default: 10 steps, at least 1min)",
-    )
-    parser.add_argument(
-        "--wait", metavar="DURATION", help="wait this long for sensors that lag (default: 30 steps)"
-    )
-    parser.add_argument(
-        "--mqtt-version", choices=["5", "3.1.1"], help="(default: the newest that the broker takes)"
-    )
-    parser.add_argument(
-        "--keep", metavar="SPAN", help="delete history older than 90d, say, or a number of rows"
-    )
-    parser.add_argument(
-        "--switch-model", action="store_true", help="move the store to this model, with its history"
-    )
-    parser.add_argument("--metrics-port", type=int, metavar="N", help="serve Prometheus metrics")
-    parser.add_argument(
-        "--metrics-host", default="127.0.0.1", metavar="ADDRESS", help="(default: 127.0.0.1)"
-    )
-    modelling.add_scoring_arguments(parser)
-    add_reading_arguments(parser)
+        "DURATION",
+        "open an incident after this long without data (default: 10 steps, at least 1min)",
+    ),
+    Option("--wait", "DURATION", "wait this long for sensors that lag (default: 30 steps)"),
+    Option(
+        "--mqtt-version",
+        None,
+        "(default: the newest that the broker takes)",
+        type=click.Choice(["5", "3.1.1"]),
+    ),
+    Option("--keep", "SPAN", "delete history older than 90d, say, or a number of rows"),
+    Option("--switch-model", None, "move the store to this model, with its history"),
+    Option("--metrics-port", "N", "serve Prometheus metrics", type=int),
+    Option("--metrics-host", "ADDRESS", "(default: 127.0.0.1)", default="127.0.0.1"),
+    *modelling.SCORING,
+    *READING,
+]
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: Args) -> None:
     is_path = args.source != "-" and "://" not in args.source
     # A store beside the dropped files is safe, since it is never taken for one of them.
     is_file = is_path and not Path(args.source).is_dir()
     check_outputs([args.store], [args.model, args.source if is_file else None])
-    from gdn.detector import Detector
     from gdn.live.monitor import Monitor, Settings
     from gdn.live.store.axis import parse_span
     from gdn.live.store.reader import Store, describe_skipped
@@ -96,13 +94,12 @@ def run(args: argparse.Namespace) -> None:
         wait=args.wait and parse_duration(args.wait),
         silence=args.silence and parse_duration(args.silence),
         keep=parse_span(args.keep),
-        webhook=args.webhook or os.environ.get("GDN_WEBHOOK_URL"),
+        webhook=args.webhook,
         notify=[*args.notify, *os.environ.get("GDN_NOTIFY", "").split()],
         switch_model=args.switch_model,
     )
     source = _source(args, options)
-    detector = Detector.load(args.model, device=args.device)
-    detector.set_params(**modelling.detector_keywords(args))
+    detector = modelling.load_detector(args)
     with _logging() as log, _stop_on_signal() as stop, ExitStack() as stack:
         monitor = stack.enter_context(Monitor(detector, source, args.store, settings))
         if args.metrics_port is not None:
@@ -127,7 +124,7 @@ def run(args: argparse.Namespace) -> None:
     )
 
 
-def _source(args: argparse.Namespace, options: dict[str, Any]) -> "Source":
+def _source(args: Args, options: dict[str, Any]) -> "Source":
     from gdn.live.sources.folder import FolderSource
     from gdn.live.sources.pipe import PipeSource
     from gdn.live.sources.tail import FileSource
