@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from gdn.errors import InputError
 from gdn.evaluation.metrics import Event, Truth, first_alarm
 from gdn.tables.time_axis import parse_duration
 
-Span = pd.Timedelta | int
+Span: TypeAlias = pd.Timedelta | int
 
 
 def parse_warning(warning: Any, index: pd.Index) -> Span:
@@ -80,7 +80,7 @@ class Windows:
 
     def lead_times(self, flag: np.ndarray) -> pd.Series:
         """From each event's first warning to its start; blank where there was none."""
-        timed, leads = isinstance(self.index, pd.DatetimeIndex), []
+        timed, leads = isinstance(self.index, pd.DatetimeIndex), list[Any]()
         for event, row in zip(self.truth.events, self.warnings(flag), strict=True):
             if row is None:
                 leads.append(None)

@@ -31,6 +31,7 @@ _LOG_HEADERS = (
     r"datetime|timestamp|date|time|row",
     r"fail(ed|ure)",
 )
+_HALVES = "date", "time"  # a log may give each its own column
 _WRITTEN_LIST = r"""\[(['"].*['"])?\]"""  # as JSON and pandas write one
 _ROW_NUMBER = r"\s*(\d{1,7})(\.0*)?\s*"  # a longer number is a date or a time since 1970
 
@@ -110,7 +111,10 @@ def _cells(block: pa.Table, role: str, log: bool) -> list[Any]:
     headers = [_HEADERS[role], *(_LOG_HEADERS if log and role == "start" else ())]
     for header, name in product(headers, block.column_names):
         if re.fullmatch(header, plain_name(name)):
-            column = column_of(block, name)
+            column, named = column_of(block, name), {plain_name(n): n for n in block.column_names}
+            if plain_name(name) in _HALVES and all(half in named for half in _HALVES):
+                halves = (as_text(column_of(block, named[half])).to_pylist() for half in _HALVES)
+                return [" ".join(filter(None, both)) for both in zip(*halves, strict=True)]
             return (column if pa.types.is_nested(column.type) else as_text(column)).to_pylist()
     if role == "start" or (role == "end" and not log):
         raise InputError(f"has no column {role!r}; it has {listing(block.column_names, 8)}")

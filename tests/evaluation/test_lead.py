@@ -101,6 +101,11 @@ def test_a_logged_failure_needs_no_end_and_no_row():
     assert "90 min" in report_text(found)
 
 
+def test_a_log_may_give_the_date_and_the_time_apart():
+    failures = log("Time,Date,Work\n14:30,2025-02-01,seal\n")
+    assert failures["start"].tolist() == [pd.Timestamp("2025-02-01 14:30")]
+
+
 @pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
 def test_a_log_of_dates_fails_at_the_start_of_the_day(zone):
     failures = log("failed_on\n2025-02-01\n", timezone=zone)
