@@ -19,6 +19,7 @@ from gdn.fleet.tasks import Job, finished, fitted, publish
 from gdn.phrases import listing
 
 MOST_ASSETS = 200  # in the sample
+FEWEST_ROWS = 500  # from each, so that fewer are drawn if they have many columns
 
 
 def fit_pool(
@@ -30,6 +31,11 @@ def fit_pool(
 ) -> list[Record]:
     """Sample the assets into `work`, fit on those that are alike, and give a record for each."""
     chosen = drawn(list(assets), job.keywords.get("random_state", 0))
+    for name in chosen:  # the first that can be read
+        ((_, room),) = run_tasks(client, _room, {0: (job, assets[name])})
+        if not isinstance(room, Failure):
+            chosen = chosen[: max(room, chosen.index(name) + 1)]
+            break
     calls = {name: (job, assets[name], len(chosen), work / asset_folder(name)) for name in chosen}
     samples, failures = {}, {}
     for count, (asset, outcome) in enumerate(run_tasks(client, _sample, calls), 1):
@@ -75,6 +81,15 @@ def alike(samples: Mapping[str, Record]) -> tuple[list[str], dict[str, str]]:
         elif sample["step"] != usual:
             unlike[asset] = f"has {sample['step']} and most assets have {usual}; give --step"
     return columns, unlike
+
+
+def _room(job: Job, data: Files | Pieces) -> int:
+    """How many assets as wide as this one the sample can hold."""
+    from gdn.fitting import FIT_CELLS
+
+    with scratch_folder() as scratch:
+        frames = job.history(data.fetch(scratch)[0], FIT_CELLS // MOST_ASSETS)
+    return FIT_CELLS // (FEWEST_ROWS * frames[0].shape[1])
 
 
 def _sample(job: Job, data: Files | Pieces, among: int, out: Place) -> Record:
