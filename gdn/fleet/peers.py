@@ -56,7 +56,7 @@ def _add_shortfalls(records: dict[str, Record]) -> None:
 def _mark_silent(records: list[Record]) -> None:
     """The rows that an asset lacks at the end count as ``no_data``."""
     ends = [(each, pd.Timestamp(each["last_row"])) for each in records if each.get("step")]
-    latest = {}
+    latest: dict[bool, pd.Timestamp] = {}
     for _, end in ends:  # times with a zone and times without one cannot be compared
         latest[end.tz is None] = max(end, latest.get(end.tz is None, end))
     for record, end in ends:

@@ -130,7 +130,7 @@ def _fit(job: Job, samples: dict[str, Record], columns: list[str], work: Place) 
         detector, facts = fitted(job, frames, scratch / MODEL)
         fitted(job, frames, scratch / YARDSTICK, **_from_inputs_alone(detector))
         rare = sorted({name for each in samples.values() for name in each["columns"]} - {*columns})
-        notes = [facts["notes"], rare and f"left out, as most assets lack them: {listing(rare)}"]
+        notes = [facts["notes"], f"most assets lack: {listing(rare)}" if rare else None]
         record = facts | {"outcome": DONE, "notes": "; ".join(filter(None, notes)) or None}
         publish(job.out, key, record, outputs, scratch)
     return record
