@@ -36,10 +36,11 @@ class _Trial:
 
     def smallest_offset(self, sensor: str, scale: float) -> tuple[float, "Result | None"]:
         """The least of `SIZES` that, times `scale`, raises an alarm; infinite if none does."""
-        results = {}
+        results, own = {}, self.rows[sensor]
+        running = (own != 0) | (not own.any())  # an offset at rest would only read as frozen
 
         def revealed(size: float) -> bool:
-            results[size] = self.alarm(sensor, self.rows[sensor] + size * scale)
+            results[size] = self.alarm(sensor, own + size * scale * running)
             return results[size] is not None
 
         place = bisect_left(SIZES, True, key=revealed)

@@ -1,4 +1,4 @@
-"""The smallest offset of each sensor that a model would flag, from made-up errors.
+"""The smallest offset of each sensor that a model would alarm on, from made-up errors.
 
 All sensors get an offset at once, and each is judged by its own part of the score.
 """
@@ -24,8 +24,7 @@ class Sight:
     """Each sensor's highest part at each of SIZES, as [sizes, sensors]."""
 
     brief: np.ndarray
-    new: np.ndarray  # over the lasting rows: of an alarm
-    lasting: np.ndarray  # and of a drift
+    lasting: np.ndarray
 
     @classmethod
     def of(cls, scorer: Scorer, outline: Outline) -> "Sight":
@@ -36,16 +35,14 @@ class Sight:
         block, peaks = Conditioned.plain(offset[0]), []
         for size in SIZES:
             scored = scorer.step(scorer.start(), (size * offset + noise).astype(np.float32), block)
-            lasting = 0 * offset[0] if scored.lasting_parts is None else scored.lasting_parts
-            parts = scored.new_parts[:, :BRIEF_ROWS], scored.new_parts, lasting
+            parts = scored.new_parts[:, :BRIEF_ROWS], scored.new_parts
             peaks.append([part.max(axis=1) for part in parts])
         return cls(*np.maximum.accumulate(np.array(peaks), axis=0).swapaxes(0, 1))
 
     def smallest(self, rule: AlarmRule) -> tuple[np.ndarray, np.ndarray]:
         """The brief and the lasting offset, in typical errors; infinite if none would do."""
         height = (1 - HELP) * rule.height
-        lasting = np.minimum(_size(self.new, height), _size(self.lasting, rule.drift_height))
-        return _size(self.brief, height), lasting
+        return _size(self.brief, height), _size(self.lasting, height)
 
 
 def _size(peaks: np.ndarray, height: float) -> np.ndarray:
