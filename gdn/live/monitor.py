@@ -148,6 +148,7 @@ class Monitor:
             self._intake.move_to(stored)
             self._incidents.close_scored()
             writer.lapse()
+        writer.recall_with(detector)
         self._coding: dict[str, object] = {}
         self._save()
 
@@ -182,6 +183,9 @@ class Monitor:
             self._writer.set(stream_state=self._stream.state())
             self._unsaved = 0
         self._writer.set(unsaved_rows=self._unsaved)
+        self._save_coding()
+
+    def _save_coding(self) -> None:
         if self._coding != (coding := asdict(self._sensors)):
             self._writer.save_sensors(self._sensors)
             self._coding = coding
@@ -191,10 +195,13 @@ class Monitor:
             self._couriers.wake()
 
     def _update(self, rows: Readings) -> Result:
-        """Move the stream on, and record what that does to incidents and acceptances."""
+        """Move the stream on, and record the rows and what they do to incidents and acceptances."""
         frame = self._sensors.decode(rows.values, (self._intake.axis or Axis()).index(rows.times))
         result = self._stream.update(frame, check_rate=False)
+        if len(rows):
+            self._writer.add_rows(rows.times, rows.values, result)
         if result.has_incidents:
+            self._save_coding()  # their rows are read back, and may hold a new state
             self._incidents.record(result.incidents)
         before, self._accepted = self._accepted, set(self._stream.accepted)
         self._writer.lapse(before - self._accepted)
@@ -206,7 +213,6 @@ class Monitor:
         if not len(rows):
             return
         result = self._update(rows)
-        self._writer.add_rows(rows.times, rows.values, result)
         self._intake.mention(result.notes)
         self.scored += len(rows)
         if self._settings.keep is not None:

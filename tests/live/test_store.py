@@ -148,3 +148,13 @@ def test_a_newer_format_is_refused(path):
     sql(path, "PRAGMA user_version = 99")
     with pytest.raises(InputError, match="newer gdn"):
         Store(path)
+
+
+def test_a_store_has_the_trends_of_its_rows(path):
+    frame = plant(3000)
+    frame["pressure"] += np.linspace(0, 1.5, len(frame))
+    record(detector(), frame, path)
+    found, expected = Store(path).trends(), detector().detect(frame).trends()
+    assert found["sensor"].iloc[0] == "pressure"
+    columns = ["sensor", "trend", "departure"]
+    pd.testing.assert_frame_equal(found[columns][:1], expected[columns][:1], rtol=0.01)

@@ -49,5 +49,9 @@ def scrubbed(reply: str, url: str) -> str:
     parts.update(re.findall(r"^[^/:@]*:([^/@]+)@", address))  # a password of any length
     for part in sorted(parts | set(map(unquote, parts)), key=len, reverse=True):
         reply = re.sub(re.escape(part), "…", reply, flags=re.IGNORECASE)
-    line = "".join(character if character.isprintable() else " " for character in reply)
-    return " ".join(line.split())[:SHOWN_CHARACTERS]
+    return one_line(reply)[:SHOWN_CHARACTERS]
+
+
+def one_line(text: str) -> str:
+    line = "".join(character if character.isprintable() else " " for character in text)
+    return " ".join(line.split())

@@ -1,6 +1,7 @@
 """What the operator's feedback makes of each incident."""
 
 import sqlite3
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -11,12 +12,21 @@ LONGEST_NOTE = 10_000
 REFUSED = -1  # the row of a request that the monitor turned down
 
 
-def acceptances(db: sqlite3.Connection) -> dict[int, str]:
-    """Each incident's acceptance: waiting, refused, in force, lapsed or undone."""
+@dataclass
+class Review:
+    acknowledged: bool = False
+    verdict: str = ""
+    notes: list[str] = field(default_factory=list)
+    acceptance: str = ""
+
+
+def acceptances(db: sqlite3.Connection, only: int | None = None) -> dict[int, str]:
+    """Each incident's acceptance, or `only` one's: waiting, refused, in force, lapsed or undone."""
     states: dict[int, str] = {}
     for number, action, row, lapsed in db.execute(
         "SELECT incident, action, row, lapsed FROM feedback JOIN incidents"
-        f" ON incidents.id = incident WHERE action IN {REQUESTS} ORDER BY feedback.id"
+        f" ON incidents.id = incident WHERE action IN {REQUESTS} AND {_among(only)}"
+        " ORDER BY feedback.id"
     ):
         if row not in (None, REFUSED):
             states[number] = "undone" if action != "accept" else "lapsed" if lapsed else "in force"
@@ -25,16 +35,31 @@ def acceptances(db: sqlite3.Connection) -> dict[int, str]:
     return states
 
 
-def reviewed(incidents: pd.DataFrame, given: pd.DataFrame, states: dict[int, str]) -> pd.DataFrame:
-    """`incidents` with acknowledged, verdict, notes and acceptance."""
-    ids = incidents["id"]
-    holds = given["incident"].map(states).isin(["in force", "lapsed"])
-    applied = (given["action"] == "accept") & (given["row"].fillna(REFUSED) != REFUSED)
-    verdicts = given["action"].map(VERDICTS).astype("str").mask(holds & applied, "accepted")
-    notes = given[given["text"] != ""].groupby("incident")["text"].agg(list).to_dict()
+def reviews(db: sqlite3.Connection, only: int | None = None) -> dict[int, Review]:
+    """The review of each incident with feedback, or of `only` one."""
+    found = {number: Review(acceptance=state) for number, state in acceptances(db, only).items()}
+    for number, action, text, row in db.execute(
+        f"SELECT incident, action, text, row FROM feedback WHERE {_among(only)} ORDER BY id"
+    ):
+        review = found.setdefault(number, Review())
+        review.acknowledged |= action != "note"
+        review.verdict = VERDICTS.get(action, review.verdict)
+        applied = action == "accept" and row not in (None, REFUSED)
+        if applied and review.acceptance in ("in force", "lapsed"):
+            review.verdict = "accepted"
+        if text:
+            review.notes.append(text)
+    return found
+
+
+def reviewed(incidents: pd.DataFrame, found: dict[int, Review]) -> pd.DataFrame:
+    """`incidents` with the fields of their reviews."""
+    own = [found.get(number) or Review() for number in incidents["id"]]
+    kinds = {"acknowledged": "bool", "verdict": "str", "notes": "object", "acceptance": "str"}
     return incidents.assign(
-        acknowledged=ids.isin(given["incident"][given["action"] != "note"]),
-        verdict=ids.map(verdicts.groupby(given["incident"]).last()).astype("str").fillna(""),
-        notes=pd.Series([notes.get(number, []) for number in ids], dtype=object),
-        acceptance=ids.map(states).astype("str").fillna(""),
+        **{n: pd.Series([getattr(one, n) for one in own], dtype=kind) for n, kind in kinds.items()}
     )
+
+
+def _among(only: int | None) -> str:
+    return "1" if only is None else f"incident = {only:d}"

@@ -25,11 +25,12 @@ def rank_stored(db: sqlite3.Connection, detector: Detector, pieces: Sequence[Bou
     ).fetchone()
     before = Range(db, (FIRST if earliest is None else earliest, start - 1))
     on_drift = before.scores()["status"].iloc[-1:].tolist() == ["drift"]
-    traces = (_trace(Range(db, piece), detector) for piece in pieces)
-    return rank(detector.model_, traces, _trace(before, detector)[-BASELINE_ROWS:], on_drift)
+    traces = (trace_of(Range(db, piece), detector) for piece in pieces)
+    return rank(detector.model_, traces, trace_of(before, detector)[-BASELINE_ROWS:], on_drift)
 
 
-def _trace(rows: Range, detector: Detector) -> Trace:
+def trace_of(rows: Range, detector: Detector) -> Trace:
+    """Stored rows as scoring gave them."""
     values = detector.encode(rows.by_sensor("readings"))
     rest = (rows.by_sensor(name) for name in ("expected", "sensor_scores", "frozen"))
     return Trace(*(frame.to_numpy().T for frame in (values, *rest)))

@@ -15,7 +15,8 @@ from gdn.files import PathLike
 from gdn.live.store import lock, undelivered
 from gdn.live.store.axis import Axis
 from gdn.live.store.blocks import FIRST, LAST, Bounds, Range
-from gdn.live.store.feedback import ACTIONS, LONGEST_NOTE, acceptances, reviewed
+from gdn.live.store.feedback import ACTIONS, LONGEST_NOTE, acceptances, reviewed, reviews
+from gdn.live.store.precedents import Precedent, precedent
 from gdn.live.store.schema import REJECTED, WAITING, read_fact, transaction
 
 if TYPE_CHECKING:
@@ -172,6 +173,12 @@ class Store:
         with transaction(self.path) as db:
             return rank_stored(db, self.detector(), [_bounds(db, *piece) for piece in pieces])
 
+    def trends(self) -> pd.DataFrame:
+        """As `Result.trends`, for all stored rows."""
+        from gdn.live.trends import store_trends
+
+        return store_trends(self)
+
     def table(self, start: Any = None, end: Any = None, *, sensors: bool = False) -> pd.DataFrame:
         """As `Result.table`."""
         with transaction(self.path) as db:
@@ -204,22 +211,31 @@ class Store:
         "confirmed", "false_alarm" and "accepted", or ""), `notes` (a list) and `acceptance` ("",
         "waiting", "refused", "in force", "lapsed" or "undone"). An acceptance is a verdict once
         applied, unless undone. A silent feed is an incident of kind ``missing`` with no sensors.
+        Last comes `similar`, the id of the most similar earlier incident, if any.
         """
         with transaction(self.path) as db:
             table = _query(
                 db,
                 'SELECT id, start, "end", open, peak_time, peak_score, status, kind, sensors,'
-                " summary, severity, worsened FROM incidents"
+                " summary, severity, worsened, similar FROM incidents"
+                " LEFT JOIN patterns ON incident = id"
                 ' WHERE "end" >= ? AND start <= ? ORDER BY id',
                 _bounds(db, start, end),
             )
-            axis, given, states = _axis(db), _feedback(db), acceptances(db)
+            axis, given = _axis(db), reviews(db)
         for name in ("start", "end", "peak_time"):
             table[name] = axis.index(table[name])
         table = table.astype({"id": int, "open": bool, "peak_score": float, "worsened": int})
         table = table.astype(dict.fromkeys(("status", "kind", "summary", "severity"), "str"))
         sensors = pd.Series([json.loads(text) for text in table["sensors"]], dtype=object)
-        return reviewed(table.assign(sensors=sensors), given, states)
+        similar = table.pop("similar").astype("Int64")
+        return reviewed(table.assign(sensors=sensors), given).assign(similar=similar)
+
+    def similar(self, incident: int) -> Precedent | None:
+        """The earlier incident most like this one, with its verdict and note; None if none is."""
+        with transaction(self.path) as db:
+            self._incident(db, incident)
+            return precedent(db, int(incident))
 
     def feedback(self) -> pd.DataFrame:
         """incident, action, text, given, row and reason.
@@ -237,12 +253,8 @@ class Store:
         if len(text) > LONGEST_NOTE or (action == "note" and not text):
             raise InputError(f"a note must have from 1 to {LONGEST_NOTE:,} characters")
         with transaction(self.path, write=True) as db:
-            found = db.execute(
-                "SELECT open, kind FROM incidents WHERE id = ?", [incident]
-            ).fetchone()
-            if found is None:
-                raise InputError(f"{self.path}: there is no incident {incident}")
-            if action == "accept" and (not found[0] or found[1] == "missing"):
+            is_open, kind = self._incident(db, incident)
+            if action == "accept" and (not is_open or kind == "missing"):
                 raise InputError(f"incident {incident} is not an open alarm or drift")
             if action == "undo_accept" and acceptances(db).get(incident) != "in force":
                 raise InputError(f"incident {incident} has no acceptance in force")
@@ -265,6 +277,13 @@ class Store:
         """Queue the rejected alerts again, and say how many. A running monitor sends them."""
         with transaction(self.path, write=True) as db:
             return undelivered.resend(db)
+
+    def _incident(self, db: sqlite3.Connection, number: int) -> tuple[bool, str]:
+        """Whether it is open, and its kind."""
+        found = db.execute("SELECT open, kind FROM incidents WHERE id = ?", [int(number)])
+        if (incident := found.fetchone()) is None:
+            raise InputError(f"{self.path}: there is no incident {number}")
+        return incident
 
     def _edge(self, side: int, start: Any, end: Any, sensors: Names) -> pd.DataFrame:
         from gdn.result import RANGE

@@ -43,6 +43,11 @@ CREATE TABLE alerts (
 CREATE INDEX queues ON alerts (state, receiver, id);
 CREATE TABLE late (
     label INTEGER NOT NULL, sensor TEXT NOT NULL, value, PRIMARY KEY (label, sensor)) WITHOUT ROWID;
+CREATE TABLE patterns (
+    incident INTEGER PRIMARY KEY REFERENCES incidents ON DELETE CASCADE, lead TEXT NOT NULL,
+    shares TEXT NOT NULL, similar INTEGER REFERENCES incidents ON DELETE SET NULL, similarity REAL);
+CREATE INDEX patterns_by_lead ON patterns (lead);
+CREATE INDEX patterns_by_similar ON patterns (similar);
 """
 _TABLES = f"""
 CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL);

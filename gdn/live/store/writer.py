@@ -14,9 +14,12 @@ import pandas as pd
 from gdn.detector import Detector
 from gdn.errors import InputError
 from gdn.files import PathLike, check_outputs
+from gdn.live.alerts.wording import with_precedent
 from gdn.live.store import blocks, lock
 from gdn.live.store.axis import Axis
 from gdn.live.store.feedback import REFUSED, REQUESTS, acceptances
+from gdn.live.store.precedents import precedent
+from gdn.live.store.recall import Recall
 from gdn.live.store.schema import (
     ROW,
     connect,
@@ -37,6 +40,7 @@ class Writer:
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
+        self._recall: Recall | None = None
         check_outputs([path], [])
         with explaining(self.path), ExitStack() as opened:
             if self.path.exists() and self.path.stat().st_size and not lock.is_held(self.path):
@@ -147,6 +151,11 @@ class Writer:
         incidents = (dict(zip(names, row, strict=True)) for row in found)
         return {i["stream_id"]: {**i, "sensors": json.loads(i["sensors"])} for i in incidents}
 
+    def recall_with(self, detector: Detector) -> None:
+        """From now on, compare incidents with earlier ones. Their rows must be added first."""
+        self._recall = Recall(self._db, detector)
+        self._recall.catch_up()
+
     def save_incident(self, incident: Incident) -> Incident:
         """Update an incident, or add it if its id is None. Returns it with its id."""
         values = {**incident, "sensors": json.dumps(incident["sensors"])}
@@ -159,7 +168,10 @@ class Writer:
             " summary = :summary, severity = :severity, worsened = :worsened",
             values,
         )
-        return {**incident, "id": incident["id"] or cursor.lastrowid}
+        incident = {**incident, "id": incident["id"] or cursor.lastrowid}
+        if self._recall:
+            self._recall.follow(incident)
+        return incident
 
     def requests(self) -> list[tuple[int, str, int, int | None]]:
         """The waiting accepts and undos: id, action, incident, and the incident's id in the stream.
@@ -190,6 +202,8 @@ class Writer:
         )
 
     def queue_alert(self, payload: dict[str, Any], slots: Iterable[str]) -> None:
+        """Queue it for each receiver, with the incident's precedent."""
+        payload = with_precedent(payload, precedent(self._db, payload["incident"]["id"]))
         (number,) = self._db.execute("SELECT coalesce(max(id), 0) + 1 FROM alerts").fetchone()
         self._db.executemany(
             "INSERT INTO alerts (id, receiver, payload) VALUES (?, ?, ?)",
