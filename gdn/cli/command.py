@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from gdn.cli.config import Config
 from gdn.cli.parameters import Option
@@ -16,7 +17,7 @@ _FLAG = re.compile(r"-[-a-zA-Z]")  # neither -999 nor the - of standard input
 
 
 class Args(SimpleNamespace):
-    """Each parameter by name; the `config` file; and the names that were `typed`."""
+    """Each parameter by name; the `config` file; and the names `typed`, or `filed` in it."""
 
 
 class _Verbatim(click.Command):
@@ -58,9 +59,11 @@ class Command(_Verbatim):
 
     def invoke(self, ctx: click.Context) -> int:
         given = {k: list(v) if isinstance(v, tuple) else v for k, v in ctx.params.items()}
-        line = click.core.ParameterSource.COMMANDLINE
-        typed = {name for name in given if ctx.get_parameter_source(name) == line}
-        return self.run(Args(**given, typed=typed)) or 0
+        typed, filed = (
+            {name for name in given if ctx.get_parameter_source(name) == source}
+            for source in (ParameterSource.COMMANDLINE, ParameterSource.DEFAULT_MAP)
+        )
+        return self.run(Args(**given, typed=typed, filed=filed)) or 0
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {"Options": []}

@@ -68,7 +68,8 @@ def _options(
     for leaf, option in _all_options(command):
         for flag in {*option.opts, *option.secondary_opts} - {"--config"}:
             takers.setdefault(flag[2:], []).append((leaf, option))
-    values, nested = {}, {}
+    values: dict[str, Any] = {}
+    nested: dict[str, Any] = {}
     for written, value in table.items():
         key, name = written.replace("_", "-"), where + written
         if key in inner:

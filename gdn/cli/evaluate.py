@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 WITH_LABELS = ("train", "normal", "faulty", "events", "warning")
 WITHOUT_LABELS = ("sensors", "trials", "rows")
-SHOWN_EVENTS = 20
 
 
 _LABELLED: dict[str, Any] = {"section": "With labels"}
@@ -90,20 +89,18 @@ def run(args: Args) -> None:
 
 def _backtest(detector: "Detector", data: "pd.DataFrame", args: Args) -> "pd.DataFrame":
     from gdn.evaluation import evaluate, read_periods
-    from gdn.evaluation.text import events_text, metrics_text
+    from gdn.evaluation.text import report_text
     from gdn.tables.writing import write_table
 
     labels = args.labels
     if labels not in data and (Path(labels).suffix or Path(labels).is_file()):
-        labels = read_periods(labels, dayfirst=args.dayfirst, timezone=args.timezone)
+        labels = read_periods(
+            labels, dayfirst=args.dayfirst, timezone=args.timezone, log=bool(args.warning)
+        )
     train = _history(detector, data, args) if args.train else None
     found = evaluate(detector, data, labels, train, **_given(args, ("normal", "faulty", "warning")))
 
-    print(metrics_text(found.metrics))
-    if len(found.events):
-        print(f"\n{events_text(found.events[:SHOWN_EVENTS])}")
-    if len(found.events) > SHOWN_EVENTS:
-        print(f"and {len(found.events) - SHOWN_EVENTS:,} more; --events FILE writes them all")
+    print(report_text(found))
     if train is None:
         found.notes.append("Add --train HISTORY to compare with three classical detectors.")
     print("", *found.notes, sep="\n")

@@ -8,13 +8,12 @@ No labels are needed. Several files train one model, and no window spans two of 
   gdn fit history.csv --out plant.gdn --exclude 2024-03-01 2024-03-04 --input outdoor_temperature
 """
 
-import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gdn.cli import modelling
 from gdn.cli.command import Args
 from gdn.cli.parameters import Argument, Option
-from gdn.cli.printing import printable
+from gdn.cli.printing import measure, printable
 from gdn.cli.reading import PERIOD, READING, print_notes, reading_options
 from gdn.files import check_outputs
 
@@ -40,7 +39,10 @@ def run(args: Args) -> None:
     from gdn.tables.quality import inspect_table
 
     exclude = modelling.read_period_arguments(args.exclude, args)
-    frames = read_history(args.data, **reading_options(args))
+    paths, options = args.data, reading_options(args)
+    if len(paths) > 1 and (args.start or args.end):
+        paths = [path for path in paths if _reaches(path, options)] or paths
+    frames = read_history(paths, **options)
     for frame in {tuple(frame.attrs["notes"]): frame for frame in frames}.values():
         print_notes(frame)
     args.config.check_sensors(name for frame in frames for name in frame.columns)
@@ -59,14 +61,21 @@ def _sight(info: "pd.DataFrame") -> list[str]:
     shown = seen.sort_values(["barely_watched", "r2"], ascending=[False, True]).head(MOST_SHOWN)
     rows = [("The smallest offset that would alarm", "brief", "lasting")]
     for _, row in seen[seen.index.isin(shown.index)].iterrows():
-        brief, lasting = (_size(row[f"smallest_{n}"], row["unit"]) for n in ("brief", "lasting"))
+        brief, lasting = (measure(row[f"smallest_{n}"], row["unit"]) for n in ("brief", "lasting"))
         rows.append((f"  {row['display_name']}", brief, lasting))
     first, second, third = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = [f"{a:<{first}}  {b:>{second}}  {c:>{third}}" for a, b, c in rows]
     if more := len(seen) - len(shown):
-        lines.append(f"  and {more:,} more, which `gdn evaluate` and `sensor_info_` list")
+        lines.append(f"  and {more:,} more that are known better")
     return lines
 
 
-def _size(size: float, unit: str) -> str:
-    return f"{float(f'{size:.2g}'):,.10g} {unit}".strip() if math.isfinite(size) else "none"
+def _reaches(path: str, options: dict[str, Any]) -> bool:
+    """Whether a file has rows between --from and --to."""
+    from gdn.tables import read_blocks
+    from gdn.tables.errors import NoRows
+
+    try:
+        return path == "-" or any(map(len, read_blocks(path, **options)))
+    except NoRows:
+        return False

@@ -88,14 +88,15 @@ def run(args: Args) -> int:
     from gdn.fleet import fit_fleet, score_fleet
 
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # tracebacks on a lost link
-    shared: dict[str, Any] = {
+    common: dict[str, Any] = {
         "by": args.by,
+        "shared": args.shared,
         "settings": modelling.detector_keywords(args),
         "reading": reading_options(args),
         "client": args.scheduler,
         "workers": args.workers,
         "force": args.force,
-    } | ({"shared": args.shared} if args.shared else {})
+    }
     reasons: list[str] = []
     if "models" not in vars(args):
         exclude = modelling.read_period_arguments(args.exclude, args)
@@ -103,8 +104,8 @@ def run(args: Args) -> int:
             args.data,
             args.out,
             exclude=exclude,
-            **({"pooled": True} if args.pooled else {}),
-            **shared,
+            pooled=args.pooled,
+            **common,
         )
         by = f" --by {shlex.quote(args.by)}" if args.by else ""
         by += " --with NEW_FILE" * bool(args.shared)
@@ -112,7 +113,7 @@ def run(args: Args) -> int:
     else:
         periods = modelling.read_period_arguments(args.maintenance, args)
         summary = score_fleet(
-            args.models, args.data, args.out, maintenance=periods, sensors=args.sensors, **shared
+            args.models, args.data, args.out, maintenance=periods, sensors=args.sensors, **common
         )
         _print_ranking(summary)
         following = f"gdn dashboard {shlex.quote(args.out)}"

@@ -31,7 +31,7 @@ PARAMETERS = [
 
 
 def run(args: Args) -> None:
-    from gdn.files import atomic_path, check_outputs
+    from gdn.files import check_outputs
     from gdn.tables import read_sample
     from gdn.tables.ordering import stack
     from gdn.tables.quality import inspect_table
@@ -57,13 +57,9 @@ def run(args: Args) -> None:
     if args.out:
         write_table(inspection.sensors, args.out)
     if args.write_config:
-        from gdn.cli.drafting import draft
+        from gdn.cli.drafting import write_draft
 
-        with atomic_path(args.write_config) as scratch:
-            scratch.write_text(
-                draft(inspection.sensors, reading_options(args), set()), encoding="utf-8"
-            )
-        print(f"Wrote {args.write_config}. Edit it, then give it to each command with --config.")
+        write_draft(args.write_config, pieces, inspection.sensors, reading_options(args))
 
 
 def _grade_lines(sensors: "pd.DataFrame") -> list[str]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gdn.cli.command import Args
-from gdn.cli.config import DROPPED, INPUT, MUTED
+from gdn.cli.config import DROPPED, INPUT, MUTED, WATCHED
 from gdn.cli.parameters import BySensor, Option, PeriodOption
 from gdn.cli.printing import printable
 from gdn.errors import InputError
@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 _ALARMS: dict[str, Any] = {"section": "Alarms"}
 _MODEL: dict[str, Any] = {"section": "Model"}
 _MANY: dict[str, Any] = {"section": "Model", "multiple": True}
-_BY_SENSOR = ("tolerance", "display_names", "groups")
+# The keywords by sensor, each with its key in a sensor's table, by whether they need a refit.
+_FIXED = {"kinds": "kind", "placeholders": ""}
+_CHANGEABLE = {"tolerance": "tolerance", "display_names": "display_name", "groups": "group"}
 _EDGES = {"allow": "use only such edges", "require": "keep this edge", "forbid": "never use it"}
 
 
@@ -103,31 +105,23 @@ BATCH = [SENSORS, PeriodOption("--maintenance", "mark this period as off"), *SCO
 
 
 def detector_keywords(args: Args) -> dict[str, Any]:
-    """The `Detector` keywords that the user gave. Options win over the sensors' tables."""
+    """The `Detector` keywords that the user gave, in options and in the sensors' tables."""
     config, fitting = args.config, "inputs" in vars(args)
-    given = {
-        str(each.name): vars(args)[str(each.name)] for each in (FITTING if fitting else SCORING)
-    }
-    roles, tables = {"mute": MUTED}, {key: key.removesuffix("s") for key in _BY_SENSOR}
+    options = {str(each.name): each for each in (FITTING if fitting else SCORING)}
+    given = {name: vars(args)[name] for name in options}
+    dropped = dict.fromkeys([*given.get("drop", ()), *config.having(DROPPED)])
     if fitting:
-        roles |= {"inputs": INPUT, "drop": DROPPED}
-        tables |= {"kinds": "kind", "placeholders": ""}
-        given["concat"] = False if given.pop("average_heads") else None
-    dropped = {*given.get("drop", ()), *config.having(DROPPED)}
-    for keyword, role in roles.items():
-        more = [name for name in config.having(role) if role == DROPPED or name not in dropped]
-        given[keyword] = list(dict.fromkeys([*given[keyword], *more]))
-    for keyword, key in tables.items():
+        given |= {"drop": list(dropped), "concat": False if given.pop("average_heads") else None}
+    for keyword, role in {"mute": MUTED, "inputs": INPUT}.items():
+        if keyword in given:
+            more = [name for name in config.having(role) if name not in dropped]
+            given[keyword] = list(dict.fromkeys([*given[keyword], *more]))
+    for keyword, key in (_FIXED | _CHANGEABLE if fitting else _CHANGEABLE).items():
         # Naming one sensor on the command line keeps what the file says of the others.
-        filed = _filed(keyword, config.options.get(keyword, ())) | config.each(key)
-        kept = {name: value for name, value in filed.items() if name not in dropped}
-        own = dict(given.get(keyword, ()))
-        given[keyword] = kept | own
+        filed = dict(options[keyword].type(word) for word in config.options.get(keyword, ()))
+        filed = {k: v for k, v in (filed | config.each(key)).items() if k not in dropped}
+        given[keyword] = filed | ({} if keyword in args.filed else dict(given.get(keyword, ())))
     return {name: value for name, value in given.items() if value not in (None, [], {})}
-
-
-def _filed(keyword: str, words: list[str]) -> dict[str, Any]:
-    return dict(o.type(word) for o in FITTING if o.name == keyword for word in words)
 
 
 def load_detector(args: Args) -> "Detector":
@@ -135,30 +129,25 @@ def load_detector(args: Args) -> "Detector":
     from gdn.detector import Detector
 
     detector, config = Detector.load(args.model, device=args.device), args.config
-    keywords, left_out = detector_keywords(args), detector.left_out_
-    config.check_sensors([*detector.sensors_, *left_out])
-    unused = set(left_out) & set(config.sensors)
-    for name in set(_BY_SENSOR) & set(keywords):
+    config.check_sensors([*detector.sensors_, *detector.left_out_])
+    keywords, roles = detector_keywords(args), config.each("role")
+    unused = set(detector.left_out_) & set(config.sensors)
+    for name in set(_CHANGEABLE) & set(keywords):
         stored = {str(sensor): value for sensor, value in (getattr(detector, name) or {}).items()}
         keywords[name] = stored | {k: v for k, v in keywords[name].items() if k not in unused}
-    if roles := config.each("role"):
-        muted = [name for name in map(str, _listed(detector.mute)) if name not in roles]
-        muted = [*keywords.get("mute", ()), *muted * (not args.mute)]
-        keywords["mute"] = [name for name in muted if name not in unused] or None
-        inputs = set(map(str, _listed(detector.inputs)))
-        fitted = {name: INPUT if name in inputs else "" for name in map(str, detector.sensors_)}
-        if changed := [
-            name
-            for name, role in roles.items()
-            if role != MUTED and fitted.get(name, DROPPED) != role * (role in (INPUT, DROPPED))
-        ]:
-            note = f"the role of {listing(changed)} in {config.path} holds from the next `gdn fit`"
-            print(printable(f"Note: {note}."), file=sys.stderr)
+    if roles:
+        kept = [] if args.mute else [name for name in _names(detector.mute) if name not in roles]
+        keywords["mute"] = [n for n in [*keywords.get("mute", ()), *kept] if n not in unused]
+    fitted = dict.fromkeys(_names(detector.inputs), INPUT) | dict.fromkeys(unused, DROPPED)
+    if changed := [n for n, role in roles.items() if role not in (MUTED, fitted.get(n, WATCHED))]:
+        note = f"the role of {listing(changed)} in {config.path} holds from the next `gdn fit`"
+        print(printable(f"Note: {note}."), file=sys.stderr)
     return detector.set_params(**keywords)
 
 
-def _listed(names: Any) -> list[Any]:
-    return [] if names is None else [names] if isinstance(names, str | int) else list(names)
+def _names(given: Any) -> list[str]:
+    one = isinstance(given, str | int)
+    return [] if given is None else [str(name) for name in ([given] if one else given)]
 
 
 def read_period_arguments(given: list[list[str]], args: Args) -> list[tuple[Any, Any]]:

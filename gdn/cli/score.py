@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from gdn.cli import modelling
 from gdn.cli.command import Args
 from gdn.cli.parameters import Argument, Option
-from gdn.cli.printing import print_incidents, printable
+from gdn.cli.printing import print_incidents, print_trends, printable
 from gdn.cli.reading import PERIOD, READING, print_notes, reading_options
 from gdn.errors import InputError
 from gdn.files import atomic_path, check_outputs
@@ -78,7 +78,7 @@ def run(args: Args) -> int:
         raise InputError("--accept and --undo-accept need the --state file of an earlier run")
     from gdn.batch import Batch
     from gdn.tables.errors import naming
-    from gdn.tables.writing import check_extension
+    from gdn.tables.writing import check_extension, write_table
 
     for path in tables:
         check_extension(path)
@@ -93,6 +93,8 @@ def run(args: Args) -> int:
     batch = Batch(detector, stream, maintenance, goes_on=bool(args.state))
 
     _write_outputs(args, detector, batch)
+    if args.trends:
+        write_table(trends := batch.trends(), args.trends, index=False)
     if args.state:  # last, so that a run that fails is simply run again
         with atomic_path(args.state) as scratch:
             scratch.write_bytes(batch.state())
@@ -108,6 +110,8 @@ def run(args: Args) -> int:
     seen += " The last readings may yet change, and wait for the next run." * batch.waits
     print(f"Scored {batch.statuses.total():,} rows{': ' if counts else ''}{counts}.{seen}")
     print_incidents(batch.incidents)
+    if args.trends:
+        print_trends(trends)
     print(f"Wrote {', '.join(filter(None, (*tables, args.report)))}.")
     if args.fail_on_alarm and (reasons := _alarm_reasons(batch, known)):
         print(f"Exit status {ALARM_STATUS}: {'; '.join(reasons)}.")

@@ -16,6 +16,8 @@ from gdn.cli.main import COMMANDS, main
 from gdn.tables import read_blocks
 from tests.plant import added
 
+PROBES = {"assembly.PROBE_ROWS": 300, "aligning.tabling.PROBE_ROWS": 300}
+
 
 @pytest.fixture
 def gdn(tmp_path, monkeypatch, capsys, fitted, today):
@@ -82,8 +84,12 @@ def test_daily_files_score_as_one_series_and_no_row_twice(gdn, today, timed):
 
 def test_a_file_read_in_blocks_scores_as_in_memory(gdn, monkeypatch):
     gdn("score plant.gdn today.csv --out whole.csv --incidents whole-incidents.csv")
-    sizes = {"assembly.STREAM_BYTES": 10_000, "formats.raw.BLOCK_BYTES": 8000, "formats.raw.SAMPLE_BYTES": 16_000}
-    for name, size in (sizes | {"aligning.tabling.PROBE_ROWS": 300}).items():
+    sizes = {
+        "assembly.STREAM_BYTES": 10_000,
+        "formats.raw.BLOCK_BYTES": 8000,
+        "formats.raw.SAMPLE_BYTES": 16_000,
+    }
+    for name, size in (sizes | PROBES).items():
         monkeypatch.setattr(f"gdn.tables.{name}", size)
     assert len(list(read_blocks("today.csv"))) > 10
     gdn("score plant.gdn today.csv --out blocks.csv --incidents blocks-incidents.csv")
@@ -145,8 +151,12 @@ def test_files_without_times_score_as_each_would_alone(gdn, today, monkeypatch, 
         data[start : start + 1000].to_csv(name, index=False)
         gdn(f"score plant.gdn {name} --out s.csv --state state-{name}")
         alone.append(pd.read_csv("s.csv").assign(file=name))
-    sizes = {"assembly.STREAM_BYTES": 10_000, "formats.raw.BLOCK_BYTES": 8000, "formats.raw.SAMPLE_BYTES": 16_000}
-    for name, size in (sizes | {"aligning.tabling.PROBE_ROWS": 300}).items() if in_blocks else ():
+    sizes = {
+        "assembly.STREAM_BYTES": 10_000,
+        "formats.raw.BLOCK_BYTES": 8000,
+        "formats.raw.SAMPLE_BYTES": 16_000,
+    }
+    for name, size in (sizes | PROBES).items() if in_blocks else ():
         monkeypatch.setattr(f"gdn.tables.{name}", size)
     line, expected = f"score plant.gdn {' '.join(names)}", pd.concat(alone, ignore_index=True)
     for more in ("--report r.html", "--state state-b.csv"):  # the state shifts the row numbers
