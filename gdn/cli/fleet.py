@@ -160,7 +160,7 @@ def _print_ranking(summary: "pd.DataFrame") -> None:
         )
     if len(scored) > MOST_SHOWN:
         print(f"and {len(scored) - MOST_SHOWN:,} more")
-    weak = scored[scored["weak"].isin([True])] if "weak" in scored else scored[:0]
+    weak = scored[scored["weak"]]
     for asset, row in weak.head(MOST_SHOWN).iterrows():
         less = f"{row['shortfall_sensor']} reads {row['shortfall']:.1f}% less than on like assets"
         print(printable(f"Weak: {asset}: {less}."))
