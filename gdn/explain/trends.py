@@ -11,17 +11,18 @@ from gdn.explain.trends_fit import LASTING_ROWS, Errors, Line, fit_line
 from gdn.fitted import Model
 
 DAY = 86_400e6  # microseconds
-SURE = 0.99  # the share of the draws that must agree on a direction
+SURE = 0.95  # the share of the draws that must agree on a direction
 RANGE = [0.025, 0.975]
 HORIZON = 20  # no date is given further off than this many times the departure's age
 FURTHEST = 100 * 365 * DAY
 PERIODS = {"a minute": DAY / 1440, "an hour": DAY / 24, "a day": DAY}
 NUMBERS, TIMES = ["departure", "percent", "rate", "tolerance"], ["since", "earliest", "latest"]
-COLUMNS = "sensor trend departure unit percent since rate tolerance earliest latest summary".split()
+COLUMNS = ["sensor", "trend", "departure", "unit", "percent", "since", "rate", "tolerance"]
+COLUMNS += ["earliest", "latest", "summary"]
 
 
 def trends(model: Model, course: Course, muted: np.ndarray) -> pd.DataFrame:
-    """A row for each sensor, worst first."""
+    """A row for each sensor, worst first: past its tolerance, soonest there, then by size."""
     columns, signals, band = model.columns, model.signals, model.causes.band
     stepwise = signals.switch | columns.mask(list(columns.states), "states")
     tolerance = np.zeros(len(band)) if model.tolerance is None else model.tolerance
@@ -58,8 +59,12 @@ def trends(model: Model, course: Course, muted: np.ndarray) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(NUMBERS, float))
     for name in TIMES:
         table[name] = _labels(model, course, table[name].to_numpy(float))
-    worst = np.abs(own) / np.where(tolerance > 0, tolerance, 3 * band)
-    return table.iloc[np.lexsort([table["trend"] == "unknown", -worst])].reset_index(drop=True)
+    past = np.abs(own) / np.where(tolerance > 0, tolerance, np.inf)
+    soonest = [row.get("earliest", np.inf) for row in rows]
+    order = np.lexsort(
+        [table["trend"] == "unknown", -abs(own) / band, soonest, -past * (past >= 1)]
+    )
+    return table.iloc[order].reset_index(drop=True)
 
 
 def _errors(model: Model, course: Course, sensor: int) -> Errors | None:
@@ -72,7 +77,7 @@ def _errors(model: Model, course: Course, sensor: int) -> Errors | None:
         return None
     means = sums / counts.clip(1) * model.signals.spread[sensor] / model.causes.band[sensor]
     parts = means, counts, course.starts, sizes, course.first_times, course.time_sums / sizes
-    return Errors(*(part[known] for part in parts))
+    return Errors(*parts)[known]
 
 
 def _finding(

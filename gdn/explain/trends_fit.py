@@ -11,10 +11,11 @@ import numpy as np
 
 LASTING_ROWS = 48
 LEAST = 1.0  # a smaller departure is none
+BEYOND_NOISE = 3.0
 ODDS = 1000  # against noise alone
 # Kinds of noise: the share of its variance that has a memory, and that memory in rows.
 NOISES = [(0.0, 1), *((share, 4**power) for share in (0.2, 0.9) for power in range(1, 6))]
-TRUST = 4  # the blocks' worth of belief that the noise is as large as in the history
+TRUST = 30  # the blocks' worth of belief that the noise is as large as in the history
 ONSETS, DRAWS = 40, 1000
 
 
@@ -28,6 +29,9 @@ class Errors:
     sizes: np.ndarray
     first_times: np.ndarray
     times: np.ndarray  # the mean of each block
+
+    def __getitem__(self, blocks: np.ndarray) -> "Errors":
+        return Errors(*(part[blocks] for part in vars(self).values()))
 
     def latest(self, series: np.ndarray) -> float:
         """The median of a figure over the blocks that hold the last LASTING_ROWS readings."""
@@ -50,13 +54,15 @@ def fit_line(errors: Errors) -> Line | None:
     if abs(latest) < LEAST or len(errors.means) < 6:
         return None
     side, means = np.sign(latest), _without_spikes(errors.means)
-    gathered = (errors.counts * ((side * means).clip(-2, 2) - LEAST / 2))[::-1].cumsum()[::-1]
-    left = int(gathered.argmax())  # the block in which it last left its expected value
+    left = _last_left(side * means, errors.counts)
+    # What came and went says nothing of this departure.
+    kept = (np.arange(len(means)) >= left) | (np.abs(means) < BEYOND_NOISE)
+    errors, means, left = errors[kept], means[kept], int(kept[:left].sum())
     behind = errors.counts[::-1].cumsum()[::-1]
     if behind[left] < LASTING_ROWS:
         return None
-    means[:left] = means[:left].clip(-2, 2)  # what came and went says nothing of this
     onsets = np.flatnonzero((behind >= LASTING_ROWS / 2) & (behind <= 4 * behind[left]))
+    onsets = onsets[onsets >= np.flatnonzero(~kept).max(initial=-1) + 1 - np.count_nonzero(~kept)]
     if len(onsets) > ONSETS:
         even = behind[onsets[0]] * np.linspace(1, 0, ONSETS, endpoint=False)
         near = np.searchsorted(-behind, -even).clip(max=onsets[-1])
@@ -73,9 +79,22 @@ def fit_line(errors: Errors) -> Line | None:
     chosen, amounts = drawn
     levels = (amounts * shapes[-1, chosen]).sum(axis=0)
     slopes = (amounts * (chosen >= len(onsets))).sum(axis=0) / span
-    if side * np.median(levels) < LEAST:
-        return None
-    return Line(levels, slopes, float(np.sort(began[(chosen % len(onsets)).min(0)])[DRAWS // 2]))
+    onset = np.sort(onsets[chosen % len(onsets)].min(axis=0))[DRAWS // 2]
+
+    # Two shapes cannot draw every course. Where the readings are plainly elsewhere, they count.
+    missed = np.median(means[-3:] - (amounts * shapes[-3:, chosen]).sum(axis=1).mean(axis=-1))
+    levels += missed * (abs(missed) > BEYOND_NOISE)
+    plain = left + np.flatnonzero(side * means[left:onset] > BEYOND_NOISE)
+    since = errors.first_times[plain[0] if len(plain) > 2 else onset]
+    return Line(levels, slopes, float(since)) if side * np.median(levels) >= LEAST else None
+
+
+def _last_left(means: np.ndarray, counts: np.ndarray) -> int:
+    """The block from which the means have been high, with no long return to zero."""
+    gathered = (counts * (means.clip(-2, 2) - LEAST / 2))[::-1].cumsum()
+    most = np.maximum.accumulate(gathered)
+    lasts = np.logical_and.accumulate(most - gathered <= LASTING_ROWS + most / 10)
+    return len(means) - 1 - int(np.where(lasts, gathered, -np.inf).argmax())
 
 
 def _without_spikes(means: np.ndarray) -> np.ndarray:

@@ -94,7 +94,7 @@ def test_what_came_and_went_is_no_trend_and_hides_none(fitted, today):
     assert abs(row["since"] - today.index[2000]) < pd.Timedelta("3h")
 
 
-def test_worst_is_nearest_to_its_tolerance(fitted, today):
+def test_worst_is_the_one_past_its_tolerance(fitted, today):
     data = added(added(today, "s1", 1000, None, 3), "s5", 1000, None, 2)
     table = tolerating(fitted, s1=30, s5=1).detect(data).trends()
     assert found(table) == ["s5", "s1"]
@@ -133,9 +133,7 @@ def test_counters_angles_and_switches():
 def test_a_stream_agrees_however_it_is_cut_and_saved(fitted, today, cuts, timed):
     detector = tolerating(fitted, s3=2).set_params(off_when="s6 < 1")
     data = replaced(ramped(today, "s3", 1500, 1), "s6", 1800, 2000, 0)
-    data, stream = data if timed else data.to_numpy(), detector.stream()
-    if not timed:
-        data = pd.DataFrame(data, columns=today.columns)
+    data, stream = data if timed else data.reset_index(drop=True), detector.stream()
     for start, end in pairwise([0, *cuts, 3000]):
         stream.update(data.iloc[start:end])
         stream = detector.stream(stream.state())
@@ -173,3 +171,10 @@ def test_the_state_grows_only_with_the_logarithm_of_the_rows(fitted):
     course = fitted.detect(process(2**16, 1))._course
     assert course.sums.shape == (3, 8, 32 + 16 * 9)
     assert course.sums[0].sum() == 8 * 2**16
+
+
+def test_a_course_with_many_turns_is_told_by_its_readings(fitted, today):
+    shape = np.interp(np.arange(3000), [500, 1000, 1500, 1510, 2500, 2900], [0, 3, 3, 20, 12, 4])
+    row = fitted.detect(added(today, "s1", 0, None, shape)).trends().iloc[0]
+    assert row["departure"] == pytest.approx(4, rel=0.1)
+    assert abs(row["since"] - today.index[500]) < pd.Timedelta("3h")

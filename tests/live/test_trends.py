@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from gdn.live.monitor import Monitor
-from gdn.live.sources import FrameSource
+from gdn.live.sources.base import FrameSource
 from gdn.live.store import reader
 from gdn.live.trends import store_trends
 from tests.explain.test_trends import found, ramped, tolerating
