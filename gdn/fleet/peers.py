@@ -5,17 +5,19 @@ import pandas as pd
 
 from gdn.fleet.summary import FINISHED, Record
 from gdn.phrases import counted
+from gdn.signals.timeline import Periods, within
 
 FEWEST_PEERS = 3  # with fewer assets, the yardstick itself stands for the fleet
 LEAST_SHORTFALL, DEVIATIONS = 0.03, 3  # a weak asset is short by more than both
 SILENT_STEPS = 10
+MOST_TIMES = 10_000  # of a silence, at which maintenance is looked up
 
 
-def compared(records: list[Record]) -> list[Record]:
+def compared(records: list[Record], maintenance: Periods = ()) -> list[Record]:
     """The records of a scoring run, with what the others show of each."""
     done = {each["asset"]: dict(each) for each in records if each["outcome"] in FINISHED}
     _add_shortfalls(done)
-    _mark_silent(list(done.values()))
+    _mark_silent(list(done.values()), maintenance)
     for record in done.values():
         record.pop("yields", None)
     return [done.get(each["asset"], each) for each in records]
@@ -53,19 +55,23 @@ def _add_shortfalls(records: dict[str, Record]) -> None:
             record["top_sensor"] = row["sensor"]
 
 
-def _mark_silent(records: list[Record]) -> None:
-    """The rows that an asset lacks at the end count as ``no_data``."""
+def _mark_silent(records: list[Record], maintenance: Periods) -> None:
+    """The rows that an asset lacks at the end count as ``no_data``, unless in `maintenance`."""
     ends = [(each, pd.Timestamp(each["last_row"])) for each in records if each.get("step")]
     latest: dict[bool, pd.Timestamp] = {}
     for _, end in ends:  # times with a zone and times without one cannot be compared
         latest[end.tz is None] = max(end, latest.get(end.tz is None, end))
     for record, end in ends:
         lacking = int((latest[end.tz is None] - end).total_seconds() / record["step"])
+        if lacking > SILENT_STEPS and maintenance:
+            steps = np.linspace(1, lacking, min(lacking, MOST_TIMES))
+            times = end + pd.to_timedelta(steps * record["step"], "s")
+            lacking = round(lacking * (1 - within(times, maintenance).mean()))
         if lacking > SILENT_STEPS:
             running = record["running_rows"]
             record["health"] = (record["health"] or 0) * running / (running + lacking)
             record["status"] = "no_data"
-            _lead(record, f"Stopped reporting at {end}, {counted(lacking, 'row')} before others.")
+            _lead(record, f"Stopped reporting at {end}, and lacks {counted(lacking, 'row')}.")
 
 
 def _lead(record: Record, sentence: str) -> None:

@@ -137,7 +137,7 @@ def _run(
         raise InputError(f"{data}: has no rows")
     known = earlier.assets
     if fitted is not None:
-        records = compared(records)
+        records = compared(records, job.periods)
         # A pool also serves assets that it never saw, which only earlier results know of.
         known = fitted.assets + known * job.pooled
     return write_summary(job, records + absent(job, known, records))
