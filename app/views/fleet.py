@@ -24,6 +24,9 @@ COLUMNS = {
         help="The share of running rows that are normal",
     ),
     "status": "Status",
+    "shortfall": st.column_config.NumberColumn(
+        "Shortfall", format="%.1f%%", help="How much less it yields than like assets"
+    ),
     "open_incidents": "Open",
     "incidents": "Incidents",
     "top_sensor": "Top sensor",
@@ -37,20 +40,18 @@ COLUMNS = {
 def show(site: FleetSite, pages: dict[str, Any]) -> None:
     fleet, openable = site.fleet, set(site.assets)
     summary = fleet.summary
-    stage = (
-        "ranked by health, worst first"
-        if fleet.scored
-        else "models only: gdn fleet score adds results"
-    )
+    stage = "worst first" if fleet.scored else "models only: gdn fleet score adds results"
     parts.heading("Fleet", f"{site.name} · {counted(len(summary), 'asset')} · {stage}")
 
     chosen = None
     if fleet.scored:
         _tiles(summary, len(summary) - len(openable))
-        chosen = _worst(summary[summary.index.isin(openable) & (summary["incidents"] > 0)])
+        troubled = (summary["incidents"] > 0) | summary["weak"] | (summary["status"] == "no_data")
+        chosen = _worst(summary[summary.index.isin(openable) & troubled])
     with st.card("All assets", caption="Click an asset to open it."):
         table = summary.rename_axis("asset").reset_index()
-        table = table[[name for name in COLUMNS if name in table]]
+        unused = {"shortfall"} - set(table.dropna(axis=1, how="all"))  # only a pool has it
+        table = table[[name for name in COLUMNS if name in table and name not in unused]]
         height = "content" if len(table) <= TABLE_ROWS else 33 * TABLE_ROWS
         row = parts.picked_row(
             table, "assets", column_config=COLUMNS, height=height, placeholder=""

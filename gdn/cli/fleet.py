@@ -59,8 +59,8 @@ SCORE = [
     Option(
         "--fail-on-alarm",
         None,
-        f"exit with status {ALARM_STATUS} if any asset has an incident, is absent, "
-        "or has no row that could be scored",
+        f"exit with status {ALARM_STATUS} if any asset has an incident, is weak, is absent, "
+        "has stopped reporting, or has no row that could be scored",
     ),
     *modelling.BATCH,
     *READING,
@@ -139,6 +139,8 @@ def _alarm_reasons(summary: "pd.DataFrame") -> list[str]:
     groups = {
         "incidents on": troubled,
         "no row could be scored for": ~troubled & (summary["health"] == 0),
+        "a shortfall on": summary["weak"],
+        "no last readings from": (summary["status"] == "no_data") & (summary["health"] > 0),
         "no rows came for": summary["outcome"] == "absent",
     }
     return [f"{why} {listing(list(summary.index[at]))}" for why, at in groups.items() if at.any()]
@@ -164,6 +166,8 @@ def _print_ranking(summary: "pd.DataFrame") -> None:
     for asset, row in weak.head(MOST_SHOWN).iterrows():
         less = f"{row['shortfall_sensor']} reads {row['shortfall']:.1f}% less than on like assets"
         print(printable(f"Weak: {asset}: {less}."))
+    for asset, last in scored["last_row"][scored["status"] == "no_data"][:MOST_SHOWN].items():
+        print(printable(f"No data: {asset}: its last row is {last}."))
 
 
 def _print_remarks(title: str, remarks: "pd.Series") -> None:

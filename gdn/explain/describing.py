@@ -56,7 +56,7 @@ def sensor_info(
     tolerance = np.zeros(len(muted)) if model.tolerance is None else model.tolerance
     typical, has_offsets = (
         outline.typical_error * signals.spread,
-        model.watched & ~muted & ~kinds[STATES],
+        model.watched & ~muted & ~kinds[STATES] & ~signals.switch,
     )
     brief, lasting = (
         np.where(has_offsets, size * typical + tolerance, np.nan) for size in smallest

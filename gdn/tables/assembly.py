@@ -30,7 +30,7 @@ from gdn.tables.origins import table_stem
 from gdn.tables.parsing.cells import Cells
 from gdn.tables.parsing.layout import Layout
 from gdn.tables.parsing.time_columns import order_of
-from gdn.tables.periods import locate_period
+from gdn.tables.periods import describe_period, locate_period
 from gdn.tables.time_axis import HOUR, microseconds
 
 STREAM_BYTES = 64 * 2**20  # a smaller source is read whole, which puts any disorder right
@@ -89,8 +89,8 @@ class Assembly:
             if options.start is not None or options.end is not None:
                 table = table.iloc[locate_period(table.index, options.start, options.end)]
                 if block is None and not (given or len(table) or (target and target.state)):
-                    period = f"from {options.start or 'its start'} to {options.end or 'its end'}"
-                    raise NoRows(f"has no rows {period}")
+                    period = describe_period(options.start, options.end)
+                    raise NoRows(f"has no rows in the period {period}")
             given += len(table)
             if len(table) or block is None:
                 yield self._described(table)

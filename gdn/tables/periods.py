@@ -21,10 +21,15 @@ def locate_period(index: pd.Index, start: Any, end: Any) -> slice:
     except (KeyError, TypeError, ValueError) as error:
         timed = isinstance(index, pd.DatetimeIndex)
         form = "times such as 2024-03-01 14:00" if timed else "labels of its rows"
-        raise InputError(
-            f"the period {start} to {end} does not fit the data; give {form}"
-        ) from error
+        period = describe_period(start, end)
+        raise InputError(f"the period {period} does not fit the data; give {form}") from error
     return slice(int(begin), int(stop))
+
+
+def describe_period(start: Any, end: Any) -> str:
+    if start is None or end is None:
+        return f"up to {end}" if start is None else f"from {start} on"
+    return f"{start} to {end}"
 
 
 def _label(index: pd.Index, value: Any) -> Any:

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from gdn import InputError
+from gdn.cli.main import main
 from gdn.fleet import Fleet, fit_fleet, score_fleet
 from gdn.fleet.assets import DataFile, Files
 from gdn.fleet.peers import compared
@@ -155,3 +156,18 @@ def test_a_healthy_fleet_has_no_weak_asset():
         for at, share in enumerate(shares)
     ]
     assert not any(record["weak"] for record in compared(records))
+
+
+@pytest.mark.parametrize(
+    ("assets", "said"),
+    [
+        (turbines(RECENT), "a shortfall on weak"),
+        (turbines(RECENT, weak=1) | {"b": turbine("b", 1).iloc[700:800]}, "readings from b"),
+    ],
+)
+def test_a_weak_or_stopped_asset_fails_the_command(pool, client, tmp_path, capsys, assets, said):
+    weather().to_csv(tmp_path / "weather.csv")
+    words = ["fleet", "score", pool[0], write(tmp_path / "data", assets), "--out", tmp_path / "out"]
+    words += ["--with", tmp_path / "weather.csv", "--scheduler", client.scheduler.address]
+    assert main([*map(str, words), "--fail-on-alarm"]) == 1
+    assert said in capsys.readouterr().out
