@@ -44,7 +44,7 @@ def _detecting(sensors: int, neighbours: int, dimensions: int, gated: bool) -> I
     moving = (detector.sensor_info_["attention"] == "dynamic").sum()
     ours = len(data) / best_of(5, _detect, detector, data)
     shape = {"neighbours": neighbours, "dimensions": dimensions}
-    paper = Detector(network="paper", epochs=1, device="cpu", **shape).fit(history[:1000])
+    paper = Detector(network="paper", epochs=1, device="cpu", **shape).fit(history)
     forest, some = IsolationForest(random_state=0).fit(history), data[:20_000]
     rates = {
         "One `GATConv`, forward pass": _gat_rate(sensors, neighbours, dimensions),

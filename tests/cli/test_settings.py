@@ -180,7 +180,7 @@ def test_one_period_of_several_files(gdn, history):
     assert gdn("score m.gdn a.csv --from 2024-01-02 --out s.csv")[0] == 0
     assert len(pd.read_csv("s.csv")) == 560
     status, said = gdn("score m.gdn a.csv --from 2025-01-01 --out s.csv")
-    assert status == 2 and "has no rows from 2025-01-01" in said
+    assert status == 2 and "has no rows in the period from 2025-01-01 on" in said
 
 
 def test_a_ramp_gives_a_trend_and_a_warning(gdn, today):
