@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _option = partial(Option, section="Reading (each is worked out from the file if not given)")
+_server = partial(Option, section="Servers (a SQLAlchemy URL, prometheus:// or opc.tcp://)")
 READING = [
     _option("--step", "DURATION", "put the rows on a grid of this step, such as 5min"),
     _option("--hold", "DURATION", "carry a reading forward for at most this long"),
@@ -44,6 +45,9 @@ READING = [
     _option(
         "--day-first/--month-first dayfirst", None, "03/04 is 3 April, or March 4", default=None
     ),
+    _server("--table", "NAME", "a database's table or view, as NAME or SCHEMA.NAME"),
+    _server("--query", "TEXT", "a SELECT; or PromQL, which is repeatable", multiple=True),
+    _server("--node", "NODE", "an OPC UA variable or folder; repeatable", multiple=True),
 ]
 PERIOD = [
     Option("--from start", "TIME", "the first time or row to use", own=True),

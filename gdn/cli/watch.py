@@ -1,11 +1,13 @@
 """Score readings as they arrive, keep them in a store, and alert on incidents.
 
 SOURCE is a growing CSV or JSON lines file, a folder that files drop into, - for JSON lines on
-standard input, or mqtt://HOST[:PORT]/TOPIC (or mqtts://). A restart goes on where it stopped.
+standard input, mqtt://HOST[:PORT]/TOPIC (or mqtts://), or the address of a database, Prometheus
+or an OPC UA server. A restart goes on where it stopped.
 
   gdn watch plant.gdn feed.csv --store monitor.db
   gdn watch plant.gdn exports/ --store monitor.db --once
   gdn watch plant.gdn 'mqtt://broker/plant/#' --store monitor.db --metrics-port 9464
+  gdn watch plant.gdn postgresql://gdn@db/plant --table readings --from 2026-03-01 --store m.db
 
 environment:
   GDN_NOTIFY                             more addresses for --notify, with spaces between them
@@ -31,7 +33,7 @@ from gdn.cli import modelling
 from gdn.cli.command import Args
 from gdn.cli.parameters import Argument, Option
 from gdn.cli.printing import printable
-from gdn.cli.reading import READING, reading_options
+from gdn.cli.reading import PERIOD, READING, reading_options
 from gdn.errors import InputError
 from gdn.files import check_outputs
 
@@ -69,6 +71,7 @@ PARAMETERS = [
     Option("--metrics-port", "N", "serve Prometheus metrics", type=int),
     Option("--metrics-host", "ADDRESS", "(default: 127.0.0.1)", default="127.0.0.1"),
     *modelling.SCORING,
+    *PERIOD,
     *READING,
 ]
 
@@ -98,8 +101,8 @@ def run(args: Args) -> None:
         notify=[*args.notify, *os.environ.get("GDN_NOTIFY", "").split()],
         switch_model=args.switch_model,
     )
-    source = _source(args, options)
     detector = modelling.load_detector(args)
+    source = _source(args, options, detector.step_ or checked.step)
     with _logging() as log, _stop_on_signal() as stop, ExitStack() as stack:
         monitor = stack.enter_context(Monitor(detector, source, args.store, settings))
         if args.metrics_port is not None:
@@ -124,15 +127,19 @@ def run(args: Args) -> None:
     )
 
 
-def _source(args: Args, options: dict[str, Any]) -> "Source":
+def _source(args: Args, options: dict[str, Any], step: Any) -> "Source":
     from gdn.live.sources.folder import FolderSource
     from gdn.live.sources.pipe import PipeSource
     from gdn.live.sources.tail import FileSource
 
     scheme, is_address, _ = args.source.partition("://")
+    if is_address and scheme.lower() not in ("mqtt", "mqtts"):
+        from gdn.live.sources.server import follow
+
+        return follow(args.source, patient=not args.once, model_step=step, **options)
+    if options.keys() & {"start", "end"}:
+        raise InputError("--from and --to are for a server; a file or a broker is watched whole")
     if is_address:
-        if scheme.lower() not in ("mqtt", "mqtts"):
-            raise InputError(f"cannot watch {scheme}:// addresses, only mqtt:// and mqtts://")
         from gdn.live.sources.mqtt import MqttSource
 
         return MqttSource(args.source, patient=not args.once, version=args.mqtt_version, **options)

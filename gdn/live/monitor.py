@@ -113,7 +113,10 @@ class Monitor:
 
     def poll(self) -> Delivery | None:
         """Handle any acceptances and the source's next delivery, which is returned."""
-        delivery = self._source.poll()
+        try:
+            delivery = self._source.poll()
+        finally:
+            self._note_trouble()
         if delivery is not None or self._writer.requests():
             self._commit(delivery or Delivery())
             self._source.committed()
@@ -256,6 +259,8 @@ class Monitor:
             with self._writer.commit():
                 self._incidents.fall_silent(self._newest(), idle)
             self._announce()
+
+    def _note_trouble(self) -> None:
         if self._trouble != self._source.trouble:
             self._trouble = self._source.trouble
             with self._writer.commit():

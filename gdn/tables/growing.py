@@ -16,6 +16,7 @@ from gdn.errors import InputError
 from gdn.tables.dates import DAY_FIRST, MONTH_FIRST
 from gdn.tables.errors import NoRows, naming
 from gdn.tables.formats.documents import records_table
+from gdn.tables.formats.names import table_names
 from gdn.tables.formats.raw import RawFile
 from gdn.tables.formats.text import Dialect, detect_encoding
 from gdn.tables.options import Options
@@ -27,9 +28,9 @@ TooEarly = NoRows
 
 
 class _Feed:
-    def __init__(self, name: str, options: dict[str, Any]) -> None:
+    def __init__(self, name: str, options: Options) -> None:
         self._file = RawFile(name)
-        self._options = Options.checked(options)
+        self._options = options
         self._cells = Cells()
         self._layout: Layout | None = None
 
@@ -67,7 +68,7 @@ class LineFormat(_Feed):
     """
 
     def __init__(self, head: bytes, name: str = "feed", **options: Any) -> None:
-        super().__init__(name, options)
+        super().__init__(name, Options.checked(options))
         with naming(name):
             head = head[: head.rfind(b"\n") + 1]
             if not head.strip():
@@ -112,11 +113,25 @@ class LineFormat(_Feed):
         return self._dialect.parse(lines.decode(self.encoding, "replace").encode())
 
 
+class TableFormat(_Feed):
+    """The format of a server's raw tables, from the first."""
+
+    is_wide = True
+
+    def parse(self, raw: pa.Table) -> tuple[list[pd.DataFrame], int]:
+        """As `LineFormat.parse`."""
+        raw = raw.rename_columns(table_names(raw.column_names))
+        with naming(self._file.name):
+            layout = self._layout or self._work_out(raw)
+            self.is_wide = layout.is_wide
+            return self._frames(layout, raw)
+
+
 class RecordFormat(_Feed):
     """The format of JSON records, from the first that hold a time."""
 
     def __init__(self, name: str = "feed", **options: Any) -> None:
-        super().__init__(name, options)
+        super().__init__(name, Options.checked(options))
         self.is_wide = True
         # Each sensor's own readings in the last records: their join does not tell blank from gap.
         self.pieces: list[pd.DataFrame] = []

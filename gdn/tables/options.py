@@ -47,6 +47,9 @@ class Options:
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | int | None = None
+    table: str | None = None
+    query: tuple[str, ...] = ()
+    node: tuple[str, ...] = ()
 
     @classmethod
     def checked(cls, keywords: dict[str, Any]) -> "Options":
@@ -59,6 +62,8 @@ class Options:
             given[name] = parse_duration(given[name])
         if "good_quality" in given:
             given["good_quality"] = str(given["good_quality"]).strip("[()]")
+        for name in {"query", "node"} & set(given):
+            given[name] = (given[name],) if isinstance(given[name], str) else tuple(given[name])
         if "sep" in given:
             given["sep"] = _SEPARATOR_NAMES.get(given["sep"], given["sep"])
         options = cls(**given)

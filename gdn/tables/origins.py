@@ -9,6 +9,8 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
+from gdn.tables.addresses import is_address, public
+
 
 @dataclass(frozen=True)
 class FolderFile:
@@ -59,6 +61,8 @@ def source_name(source: Source | list[Source]) -> str:
     if isinstance(source, list | tuple):
         more = f" and {len(source) - 1} more" if len(source) > 1 else ""
         return source_name(source[0]) + more if source else "the input"
+    if is_address(source):
+        return public(source)
     if isinstance(source, str | os.PathLike):
         return "standard input" if source == "-" else os.fspath(source)
     if isinstance(source, pa.Table):

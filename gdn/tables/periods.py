@@ -26,6 +26,23 @@ def locate_period(index: pd.Index, start: Any, end: Any) -> slice:
     return slice(int(begin), int(stop))
 
 
+def period_ends(
+    start: Any, end: Any, zone: str | None
+) -> tuple[pd.Timestamp | None, pd.Timestamp | None]:
+    """The first instant of a period of times, and the first after it."""
+    no_rows = pd.DatetimeIndex([], tz=zone)
+    locate_period(no_rows, start, end)  # refuses what is not a time
+    first, after = (None if label is None else pd.Timestamp(label) for label in (start, end))
+    if after is not None:
+        whole = isinstance(end, str) and after.tz is None  # such as the whole of a day
+        after = (pd.Period(end).end_time if whole else after).floor("us") + pd.Timedelta(1, "us")
+    first, after = (
+        time.tz_localize(zone, summer, "shift_forward") if time and not time.tz else time
+        for time, summer in ((first, True), (after, False))
+    )
+    return first, after
+
+
 def describe_period(start: Any, end: Any) -> str:
     if start is None or end is None:
         return f"up to {end}" if start is None else f"from {start} on"

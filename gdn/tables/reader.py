@@ -22,9 +22,9 @@ def read_table(source: Any, **options: Any) -> pd.DataFrame:
     """Read an export of sensor data: one column a sensor, with the time as the index if any.
 
     `source` is a path to a file or folder, "-" for standard input, a binary file object, an
-    Arrow table, or a list of these. Numbers become floats, state words categoricals and free
-    text strings. `attrs` holds `units`, `notes` on what was understood, and the count of
-    `invalid` cells by sensor. Each guess has an override:
+    Arrow table, a server's address, or a list of these. Numbers become floats, state words
+    categoricals and free text strings. `attrs` holds `units`, `notes` on what was understood, and
+    the count of `invalid` cells by sensor. Each guess has an override:
 
     step, hold
         The step of the grid, and the longest that a reading is carried forward, such as "5min".
@@ -43,6 +43,9 @@ def read_table(source: Any, **options: Any) -> pd.DataFrame:
     header, sep, decimal, encoding, sheet
         The line of the names (0 for none), the separator, the decimal mark, the text encoding,
         and a workbook's sheet by name or by number from 1.
+    table, query, node
+        What to read from a server: a database's table or query; one or more Prometheus queries;
+        one or more OPC UA variables or folders.
 
     >>> import io
     >>> read_table(io.BytesIO(b"Zeit;Druck\\n21.10.2024 08:00;3,19 bar\\n")).attrs["units"]

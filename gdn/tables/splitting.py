@@ -28,7 +28,7 @@ def split_table(source: Any, by: str, **options: Any) -> Iterator[tuple[str, pa.
     """
     with (
         naming(source_name(source)),
-        open_sources(source, limits.Options.checked(options)) as files,
+        open_sources(source, limits.Options.checked(options), by) as files,
     ):
         found = False
         for file in files:

@@ -1,4 +1,4 @@
-"""Paths, folders, uploads and archives to raw files.
+"""Paths, folders, uploads, archives and addresses to raw files.
 
 Whatever is not a plain UTF-8 or binary file is first copied to one in a private scratch folder,
 so the readers can always seek.
@@ -26,16 +26,19 @@ import pyarrow as pa
 
 from gdn.errors import InputError
 from gdn.tables import options as limits
+from gdn.tables.addresses import is_address
 from gdn.tables.errors import NoRows, first_line, naming
 from gdn.tables.formats.documents import read_json
 from gdn.tables.formats.names import table_names
 from gdn.tables.formats.parquet import ParquetFile
 from gdn.tables.formats.raw import SAMPLE_BYTES, RawFile
+from gdn.tables.formats.replies import Replies
 from gdn.tables.formats.text import detect_encoding, read_text
 from gdn.tables.formats.workbooks import read_workbook
 from gdn.tables.labels import is_time_name
 from gdn.tables.options import Options
 from gdn.tables.origins import FolderFile, Source, is_table_file, origin_of, path_keys, source_name
+from gdn.tables.servers import open_server
 
 _UNPACKERS: dict[str, Any] = {"gz": gzip.open, "bz2": bz2.open, "xz": lzma.open}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
@@ -43,12 +46,17 @@ _CALENDAR_KEYS = {"year", "month", "day", "hour", "week", "dt", "part"}
 
 
 @contextmanager
-def open_sources(source: Source | list[Source], options: Options) -> Iterator[list[RawFile]]:
-    """The files of a source, valid inside the block. Empty ones among several are passed over."""
+def open_sources(
+    source: Source | list[Source], options: Options, by: str | None = None
+) -> Iterator[list[RawFile]]:
+    """The files of a source, valid inside the block. Empty ones among several are passed over.
+
+    `by` is a column that the caller needs, which a server may have to make from a label.
+    """
     with ExitStack() as stack:
         opener = _Opener(options, stack)
         for one in source if isinstance(source, list | tuple) else [source]:
-            opener.add(one)
+            opener.add(one, by)
         if not opener.files:
             raise opener.empty or InputError("no file was given to read")
         yield opener.files
@@ -63,7 +71,7 @@ class _Opener:
         self._scratch: Path | None = None
         self._copies = 0
 
-    def add(self, source: Source) -> None:
+    def add(self, source: Source, by: str | None) -> None:
         name = source_name(source)
         with naming(name):
             try:
@@ -74,6 +82,9 @@ class _Opener:
                     self.files.append(file)
                 elif isinstance(source, FolderFile):
                     self._add_folder_file(source)
+                elif is_address(source):
+                    server = open_server(source, self._options)
+                    self.files.append(Replies(server, by, self._new_path))
                 elif not isinstance(source, str | os.PathLike):
                     if source.seekable():
                         source.seek(0)
@@ -135,6 +146,8 @@ class _Opener:
                 self._open_zip(name, path, layers - 1)
         elif head.startswith(b"\xd0\xcf\x11\xe0"):
             self.files.append(read_workbook(name, path, self._options))
+        elif head.startswith(b"SQLite format 3\0"):
+            raise InputError(f"is a database; give it as sqlite:///{name}, with --table or --query")
         elif head.startswith(b"PAR1") and b"\0" in head:
             self.files.append(ParquetFile(name, path))
         else:
