@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from gdn.addresses import is_address
 from gdn.detector import Detector
 from gdn.result import Result
 from gdn.signals.timeline import Periods
@@ -18,6 +19,8 @@ from gdn.tables.aligning.feed import FeedState
 from gdn.tables.aligning.readings import NEVER
 from gdn.tables.aligning.tabling import Target
 from gdn.tables.ordering import stack
+
+REREAD = pd.Timedelta(days=2)
 
 
 @dataclass
@@ -60,6 +63,8 @@ class Batch:
     def read(self, source: Any, **options: Any) -> Iterator[pd.DataFrame]:
         """The source's blocks at the model's step."""
         options["model_step"] = self.detector.step_
+        if is_address(source) and self.goes_on and options.get("start") is None:
+            options["start"] = self._reread_from(zoned=bool(options.get("timezone")))
         blocks = read_blocks(source, target=self._target, **options)
         if self.stream.rows and self.stream.last_time is None:
             # Without times, rows seen before are known only by their values in the whole table.
@@ -67,6 +72,15 @@ class Batch:
             blocks, attrs = iter([whole := stack(parts)]), parts[-1].attrs
             whole.attrs = attrs
         return blocks
+
+    def _reread_from(self, zoned: bool) -> pd.Timestamp | None:
+        """Where to ask a server to begin: early enough to get past a mistaken last time."""
+        if self.stream.last_time is None:
+            return None
+        last = pd.Timestamp(self.stream.last_time, unit="us", tz="UTC")
+        if last > pd.Timestamp.now("UTC") + REREAD / 2:
+            return None
+        return last - REREAD if zoned else last.tz_localize(None) - REREAD
 
     def score(self, blocks: Iterable[pd.DataFrame]) -> Iterator[Result]:
         """The result of each block from `read`, without the rows that an earlier run scored."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from gdn.addresses import is_address
 from gdn.errors import InputError
 
 PathLike = str | os.PathLike[str]
@@ -29,7 +30,7 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
     """Refuse, before any work, an output that cannot be written or would replace another file."""
-    sources = [Path(path).resolve() for path in inputs if path is not None]
+    sources = [Path(path).resolve() for path in inputs if path and not is_address(path)]
     taken = set()
     for path in filter(None, outputs):
         target = Path(path).resolve()

@@ -11,6 +11,7 @@ from gdn.app.sources.files import FileSource, score_table
 from gdn.app.sources.fleet import FleetSite
 from gdn.app.sources.store import StoreSource
 from gdn.files import PathLike
+from gdn.tables.origins import short_name
 
 __all__ = ["FileSource", "FleetSite", "Site", "Source", "StoreSource", "open_site", "score_table"]
 
@@ -37,7 +38,7 @@ def open_site(
     if not data:
         return FileSource(Path(model).name, detector)
     table = read_table(list(data), model_step=detector.step_, **reading)
-    return score_table(files_name([Path(path).name for path in data]), detector, table)
+    return score_table(files_name(list(map(short_name, data))), detector, table)
 
 
 def files_name(names: Sequence[str]) -> str:

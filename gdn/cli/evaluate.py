@@ -123,9 +123,10 @@ def _probe(detector: "Detector", data: "pd.DataFrame", args: Args) -> "pd.DataFr
 
 def _history(detector: "Detector", data: "pd.DataFrame", args: Args) -> "pd.DataFrame":
     """The rows of --train. If one file serves for both, they end where the evaluated rows begin."""
-    train = _read(args.train, detector, reading_options(args) | {"start": None, "end": None})
     same = {Path(path).resolve() for path in args.train} & {Path(p).resolve() for p in args.data}
-    return train[train.index < data.index[0]] if same and args.start else train
+    end = data.index[0] if same and args.start else None
+    train = _read(args.train, detector, reading_options(args) | {"start": None, "end": end})
+    return train if end is None else train[train.index < end]
 
 
 def _read(paths: list[str], detector: "Detector", options: dict[str, Any]) -> "pd.DataFrame":

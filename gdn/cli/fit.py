@@ -36,6 +36,7 @@ def run(args: Args) -> None:
     from gdn.detector import Detector
     from gdn.history import read_history
     from gdn.tables.errors import naming
+    from gdn.tables.origins import source_name
     from gdn.tables.quality import inspect_table
 
     exclude = modelling.read_period_arguments(args.exclude, args)
@@ -46,7 +47,7 @@ def run(args: Args) -> None:
     for frame in {tuple(frame.attrs["notes"]): frame for frame in frames}.values():
         print_notes(frame)
     args.config.check_sensors(name for frame in frames for name in frame.columns)
-    with naming(", ".join(args.data[:3])):
+    with naming(source_name(args.data)):
         detector = Detector(**modelling.detector_keywords(args)).fit(frames, exclude=exclude)
     detector.save(args.out)
     findings = inspect_table(max(frames, key=len)).summary()

@@ -1,6 +1,6 @@
 """Keep one model per asset, on local worker processes or a Dask cluster.
 
-DATA is a table with a column of assets or a partitioned Parquet folder (name the column with
+DATA is a table, a server or a partitioned Parquet folder (name its column or label of assets with
 --by), or a folder with a file or subfolder for each asset. Paths may be URLs such as s3://.
 A second run skips the assets whose data has not changed.
 

@@ -16,6 +16,7 @@ from importlib import import_module
 import click
 
 from gdn import InputError, __version__
+from gdn.addresses import without_secrets
 from gdn.cli.command import Command, Group
 from gdn.cli.printing import printable
 from gdn.failures import machine_failure
@@ -91,7 +92,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
     except KeyboardInterrupt:
         return INTERRUPTED
-    print("gdn: error:", printable(message), file=sys.stderr)
+    print("gdn: error:", printable(without_secrets(message, words)), file=sys.stderr)
     return BAD_INPUT
 
 

@@ -153,14 +153,15 @@ def _alarm_reasons(batch: "Batch", known: int) -> list[str]:
 
 def _write_outputs(args: Args, detector: "Detector", batch: "Batch") -> None:
     from gdn.tables.errors import naming
+    from gdn.tables.origins import short_name, source_name
     from gdn.tables.writing import table_writer, write_table
 
     report = None
     if args.report:
         from gdn.charts.report import Report
 
-        report = Report(Path(args.data[0]).name, detector.graph_, detector.sensor_info_)
-    with table_writer(args.out) as writer, naming(", ".join(args.data[:3])):
+        report = Report(short_name(args.data[0]), detector.graph_, detector.sensor_info_)
+    with table_writer(args.out) as writer, naming(source_name(args.data)):
         for result in batch.score(_blocks(args, batch)):
             writer.write(result.table(sensors=args.sensors))
             if report:

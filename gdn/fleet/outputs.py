@@ -25,9 +25,9 @@ def read_manifest(place: Place, stage: str) -> Manifest:
     return manifest
 
 
-def earlier_run(job: Job, data: Place) -> Manifest:
+def earlier_run(job: Job, data: Place | None) -> Manifest:
     """What the output folder holds. One that holds anything but such a run is refused."""
-    if job.out.is_within(data):
+    if data is not None and job.out.is_within(data):
         raise InputError(f"{job.out}: lies in the input; write the output elsewhere")
     if (job.out / folder.MANIFEST).is_file():
         earlier = read_manifest(job.out, job.stage)

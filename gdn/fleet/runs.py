@@ -18,13 +18,14 @@ from gdn.fleet.peers import compared
 from gdn.fleet.pool import fit_pool
 from gdn.fleet.shared import Shared
 from gdn.fleet.split import Pieces, sort_by_asset
-from gdn.fleet.storage import Place
+from gdn.fleet.storage import Place, is_server
 from gdn.fleet.summary import FAILED, Record, stray, unfinished
 from gdn.fleet.tasks import Job, run_asset
 from gdn.phrases import listing
 from gdn.progress import progress_bar
 from gdn.signals.timeline import Periods
 from gdn.tables.options import Options
+from gdn.tables.origins import source_name
 from gdn.tables.splitting import NO_ASSET
 
 Progress = Callable[[float], None] | bool | None
@@ -48,17 +49,18 @@ def fit_fleet(
 ) -> pd.DataFrame:
     """Fit a model for each asset into the folder `out`, and return a row for each.
 
-    `data` and `out` are paths or fsspec URLs. `by` is the column or the partition key that names
-    the asset; without it, each file or subfolder of `data` is one. `settings` are keywords of
-    `Detector`, and `reading` those of `read_table`. `client` is a Dask client or a scheduler's
-    address; without one, so many local `workers` start. Assets whose data and settings have not
-    changed are skipped, unless `force`. One that fails raises nothing: see the column ``outcome``.
+    `data` and `out` are paths or fsspec URLs; `data` may be a server's address too. `by` is the
+    column, label or partition key that names the asset; without it, each file or subfolder of
+    `data` is one. `settings` are keywords of `Detector`, and `reading` those of `read_table`.
+    `client` is a Dask client or a scheduler's address; without one, so many local `workers` start.
+    Assets whose data and settings have not changed are skipped, unless `force`. One that fails
+    raises nothing: see the column ``outcome``.
 
     With `pooled`, one model serves all assets, even those that come later. The columns of `shared`,
     a path or a frame with times, are joined to every asset as inputs.
     """
     job = Job(Place.of(out), settings or {}, reading or {}, _pairs(exclude), force=force)
-    return _run(replace(job, pooled=pooled), Place.of(data), by, shared, client, workers, progress)
+    return _run(replace(job, pooled=pooled), data, by, shared, client, workers, progress)
 
 
 def score_fleet(
@@ -86,12 +88,12 @@ def score_fleet(
     job = Job(
         Place.of(out), settings or {}, reading or {}, periods, Place.of(models), sensors, force
     )
-    return _run(job, Place.of(data), by, shared, client, workers, progress)
+    return _run(job, data, by, shared, client, workers, progress)
 
 
 def _run(
     job: Job,
-    data: Place,
+    data: PathLike,
     by: str | None,
     shared: PathLike | pd.DataFrame | None,
     client: Client | str | None,
@@ -109,9 +111,13 @@ def _run(
                 f"{job.models}: was fitted with shared columns ({listing(fitted.shared)}); "
                 "give their table with --with"
             )
-    found, tables = find_assets(data, by)
-    earlier = earlier_run(job, data)
-    if not tables:
+    place = None if is_server(data) else Place.of(data)
+    name = str(place or source_name(data))
+    if place is None and by is None:
+        raise InputError(f"{name}: name its column or label of assets with --by")
+    found, tables = ({}, []) if place is None else find_assets(place, by)
+    earlier = earlier_run(job, place)
+    if found:
         workers = min(workers or default_workers(), len(found))
     assets: dict[str, Files | Pieces] = dict(found)
     records: list[Record] = []
@@ -124,6 +130,8 @@ def _run(
             if by is not None and tables:
                 pieces, records = _split(dask, job, tables, by)
                 assets |= pieces
+            elif by is not None and place is None:
+                assets |= _fetch(job, str(data), by)
             if assets.pop(NO_ASSET, None):
                 records.append(stray("(no name)", "some rows name no asset"))
             job = replace(job, places=worker_places(dask))
@@ -134,7 +142,7 @@ def _run(
         finally:
             (job.out / _SORTED).remove()
     if not records:
-        raise InputError(f"{data}: has no rows")
+        raise InputError(f"{name}: has no rows")
     known = earlier.assets
     if fitted is not None:
         records = compared(records, job.periods)
@@ -172,6 +180,13 @@ def _split(
         hint = "; if each file is one asset, leave out --by" * (len(tables) > 1)
         raise InputError(failures[0]["message"] + hint)
     return assets, failures
+
+
+def _fetch(job: Job, address: str, by: str) -> dict[str, Pieces]:
+    """Each asset's rows from a server. This process reads them, so no worker sees the login."""
+    copy = job.out / _SORTED / uuid4().hex
+    found = sort_by_asset(address, by, job.reading, copy)
+    return {asset: Pieces([(copy, spans)]) for asset, spans in found.items()}
 
 
 def _pairs(periods: Periods | pd.DataFrame | None) -> list[tuple[Any, Any]]:

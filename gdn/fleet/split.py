@@ -47,16 +47,17 @@ class Pieces:
 
 
 def sort_by_asset(
-    file: DataFile, by: str, options: dict[str, Any], out: Place
+    file: DataFile | str, by: str, options: dict[str, Any], out: Place
 ) -> dict[str, list[Span]]:
-    """Write the rows of `file` to `out` in pieces of one asset each, and say where each lies."""
+    """Write the rows of a file or a server to `out` in pieces of one asset, and say where."""
     spans = defaultdict(list)
     with scratch_folder() as scratch:
         # On a disk the copy goes straight to its place: it may be too large for a scratch folder.
         path = Path(out.path) if out.is_local else scratch / "sorted"
         path.parent.mkdir(exist_ok=True)
+        source = file if isinstance(file, str) else file.fetch(scratch / "input")
         with pa.OSFile(str(path), "wb") as sink, suppress(NoRows):
-            for asset, piece in split_table(file.fetch(scratch / "input"), by, **options):
+            for asset, piece in split_table(source, by, **options):
                 start = sink.tell()
                 with pa.ipc.new_stream(sink, piece.schema) as writer:
                     writer.write_table(piece)

@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
+from gdn.addresses import is_address
 from gdn.errors import InputError
 from gdn.files import PathLike, atomic_path
 
@@ -49,6 +50,12 @@ def _reason(error: Exception) -> str:
 def _public(text: str) -> str:
     """Without the logins and signatures of its URLs."""
     return _QUERY.sub("", _LOGIN.sub("", text))
+
+
+def is_server(given: PathLike) -> bool:
+    """Whether this is an address that no filesystem answers to, such as a database's."""
+    known = {*fsspec.available_protocols(), *fsspec.registry}
+    return is_address(given) and given.partition("://")[0] not in known
 
 
 @dataclass(frozen=True)

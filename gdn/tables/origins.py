@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from gdn.tables.addresses import is_address, public
+from gdn.addresses import is_address, public
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,11 @@ def source_name(source: Source | list[Source]) -> str:
     if isinstance(source, pa.Table):
         return origin_of(source).get("name", "table")
     return str(getattr(source, "name", "upload"))
+
+
+def short_name(source: str | os.PathLike[str]) -> str:
+    """How a page names a source: a file without its folders."""
+    return public(source) if is_address(source) else PurePath(source).name
 
 
 def origin_of(table: pa.Table) -> dict[str, Any]:

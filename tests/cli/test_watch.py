@@ -123,7 +123,7 @@ def test_another_model_needs_the_option(files, capsys):
     ("source", "more", "message"),
     [
         ("absent.csv", [], "no such file or folder"),
-        ("http://127.0.0.1/feed", [], "only mqtt://"),
+        ("http://127.0.0.1/feed", [], "is no database"),
         ("-", ["--keep", "0"], "is not a duration"),
         ("-", ["--step", "5min"], "the model's step is 1 min"),
         ("-", ["--webhook", "hooks"], "the webhook must be"),

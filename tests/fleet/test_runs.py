@@ -233,7 +233,7 @@ def test_bad_arguments_are_refused_and_overwrite_nothing(client, models, tmp_pat
         "is not a file, nor": lambda: fit_fleet(tmp_path / "none", new),
         "is one file": lambda: fit_fleet(data / "pump 1.csv", new),
         "at least 1": lambda: fit_fleet(data, new, workers=0),
-        "nowhere://": lambda: fit_fleet("nowhere://x", new),
+        "nowhere://": lambda: fit_fleet("nowhere://x", new, by="pump"),
         "time zone": lambda: fit_fleet(data, new, reading={"timezone": "Mars"}),
         "no column 'pump'.*leave out --by": lambda: fit_fleet(data, new, by="pump", client=client),
     }

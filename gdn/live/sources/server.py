@@ -11,11 +11,11 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from gdn.addresses import public
 from gdn.errors import InputError
 from gdn.live.sources.base import Context, Delivery, Source, log
 from gdn.live.sources.lines import as_parts, is_wanted
 from gdn.phrases import listing
-from gdn.tables.addresses import public
 from gdn.tables.errors import naming
 from gdn.tables.growing import TableFormat
 from gdn.tables.options import Options

@@ -24,9 +24,9 @@ from typing import IO, Any
 import filetype
 import pyarrow as pa
 
+from gdn.addresses import is_address
 from gdn.errors import InputError
 from gdn.tables import options as limits
-from gdn.tables.addresses import is_address
 from gdn.tables.errors import NoRows, first_line, naming
 from gdn.tables.formats.documents import read_json
 from gdn.tables.formats.names import table_names

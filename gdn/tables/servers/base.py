@@ -9,8 +9,8 @@ from urllib.parse import quote
 import pandas as pd
 import pyarrow as pa
 
+from gdn.addresses import public
 from gdn.errors import InputError
-from gdn.tables.addresses import public
 from gdn.tables.options import Options
 from gdn.tables.periods import period_ends
 
