@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gdn.addresses import is_address
+from gdn.addresses import is_address, public
 from gdn.errors import InputError
 
 PathLike = str | os.PathLike[str]
@@ -46,6 +46,8 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike 
 
 
 def _check_writable(target: Path, shown: PathLike) -> None:
+    if is_address(shown):
+        raise InputError(f"{public(shown)}: is an address; name a file to write")
     if not target.parent.is_dir():
         raise InputError(f"{shown}: the folder {target.parent} does not exist")
     if target.exists() and not target.is_file():
