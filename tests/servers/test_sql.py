@@ -1,4 +1,5 @@
 import io
+import socket
 import sqlite3
 import ssl
 import subprocess
@@ -15,7 +16,7 @@ from hypothesis import strategies as st
 from gdn.errors import InputError
 from gdn.tables import read_table
 from gdn.tables.options import Options
-from gdn.tables.servers import open_server, sql_session
+from gdn.tables.servers import open_server, sql_engines, sql_session
 from gdn.tables.servers.base import Window
 from gdn.tables.servers.sql_engines import parse_url, tls_defaults
 from tests.live.plants import plant
@@ -235,6 +236,7 @@ def test_mistakes_in_what_to_read(database):
     assert refusal(url, table="readings").endswith("has no rows")
     assert "either" in refusal(url, table="readings", query="SELECT 1")
     assert "one --query" in refusal(url, query=["SELECT 1", "SELECT 2"])
+    assert "one SELECT" in refusal(url, query="readings")
     assert "nope" in refusal(url, query="SELECT nope FROM readings")
     database.fill(written(plant(20).reset_index(), "naive"))
     assert "has no rows in the period" in refusal(url, table="readings", start="2025-01-01")
@@ -258,6 +260,13 @@ def test_mistakes_in_the_address(tmp_path):
     }.items():
         assert said in refusal(address, table="readings")
     assert [path.name for path in tmp_path.iterdir()] == ["text.db"]
+
+
+def test_a_server_that_never_answers(monkeypatch):
+    monkeypatch.setitem(sql_engines._LIBPQ, "connect_timeout", "2")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"postgresql://127.0.0.1:{silent.getsockname()[1]}/db"
+        assert "timeout" in refusal(address, table="readings")
 
 
 def test_sqlite_is_opened_read_only_under_any_name(tmp_path):

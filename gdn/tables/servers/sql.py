@@ -67,7 +67,7 @@ class Database(Server):
 
 def row_order(session: Session, line: Timeline | None, keys: list[str]) -> list[Any]:
     """By time if the database can tell it, and then by what tells rows apart."""
-    key = [sa.column(name) for name in session.primary_key]
+    key: list[Any] = [sa.column(name) for name in session.primary_key]
     if line is None or line.form is None:
         return key
     ties = [column for column in key if column.name != line.columns[0].name]

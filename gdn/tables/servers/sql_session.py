@@ -29,6 +29,7 @@ _TOKEN = re.compile(
     r"|(?P<dollars>\$\w*\$).*?(?P=dollars)|\S",
     re.DOTALL,
 )
+_READS = ("select", "with", "values", "table", "from", "(")
 _WAYS_OUT = {
     "(?i)certificate|support SSL": (
         "; add ?sslrootcert=FILE for a private authority, or ?sslmode=prefer to go unverified"
@@ -96,10 +97,11 @@ class Session:
             self._connection.exec_driver_sql(command)
         result = self._connection.execute(statement, execution_options={"stream_results": True})
         try:
-            names = list(result.keys())
+            if not (names := list(result.keys())):
+                raise InputError("has no columns")
             self._spellings |= zip(table_names(names), names, strict=True)
             textual = self.dialect.driver == "psycopg"
-            described = result.cursor.description
+            described: Any = result.cursor.description
             stamps = [STAMP_TYPES.get(column[1]) if textual else None for column in described]
             # Few rows at a time, as the garbage collector goes through all that are alive.
             fetches = result.partitions(max(FETCH_CELLS // len(names), 1))
@@ -151,7 +153,8 @@ def one_statement(query: str) -> str:
     tokens = [token for token in _TOKEN.finditer(query) if not token["comment"]]
     while tokens and tokens[-1][0] == ";":
         tokens.pop()
-    if not tokens or any(token[0] == ";" for token in tokens):
+    start = "".join(token[0] for token in tokens[:6]).lower()
+    if not start.startswith(_READS) or any(token[0] == ";" for token in tokens):
         raise InputError("--query must be one SELECT statement")
     return query[: tokens[-1].end()]
 

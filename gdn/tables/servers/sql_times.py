@@ -74,7 +74,7 @@ class Timeline:
             return [(column, _moment(tick).replace(tzinfo=UTC if self.zoned else None))]
         # Whole days compare alike whatever follows them, and no offset is as long as a day.
         day = _moment(tick + side * self.zoned * DAY + (side > 0) * DAY).date()
-        bounds = [(column, day.isoformat() if self.form == "text" else day)]
+        bounds: list[tuple[Any, Any]] = [(column, day.isoformat() if self.form == "text" else day)]
         if self.in_sqlite and not self.time.split:  # it spares sending the rest of those days
             julian = _JULIAN_1970 + tick / DAY
             bounds.append((sa.func.coalesce(sa.func.julianday(column), julian), julian))
