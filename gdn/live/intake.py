@@ -104,7 +104,8 @@ class Intake:
 
     def _start(self, state: FeedState) -> None:
         step, hold, wait = self._timing
-        self.feed = Feed(state, step, hold, wait, self.axis.zone if self.axis else None)
+        zone = self.axis.zone if self.axis else None
+        self.feed = Feed(state, step, hold, wait, zone, self._source.exactly_once)
 
     def _malformed(self, count: int, problem: str) -> None:
         if count:

@@ -292,3 +292,16 @@ def test_a_killed_watch_loses_and_repeats_nothing(database, path, tmp_path):
     with process(*words, "--once", stdout=subprocess.PIPE) as child:
         assert b"Scored 60 rows" in child.communicate()[0]
     assert_complete(path)
+
+
+@pytest.mark.parametrize("layout", ["wide", "long"])
+def test_readings_that_come_after_the_wait_are_kept_and_undo_nothing(sqlite, path, clock, layout):
+    table = rows(FRAME, layout)
+    minute = table.index // (len(table) // len(FRAME))
+    slow = (minute >= 150) & (minute < 155) & (layout == "wide" or table["tag"] == "flow")
+    sqlite.fill(table[~slow])
+    scored = once(sqlite, path)
+    sqlite.insert(table[slow])
+    assert once(sqlite, path) == scored
+    assert {k: n for k, n in Store(path).status().skipped.items() if n} == {"late": 5}
+    assert list(Store(path).late().index.unique()) == list(FRAME.index[150:155])

@@ -64,6 +64,7 @@ class Source:
 
     name = "feed"  # shown and stored, so it holds no secret
     rereadable = True  # stopping on a feed that does not fit the model loses nothing
+    exactly_once = False  # it never delivers a reading twice
     ended = False  # nothing more can come
     busy = False  # something is there, but cannot be delivered yet
     pause = 0.0  # seconds between deliveries that are normal for this feed, if known

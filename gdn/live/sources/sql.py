@@ -27,6 +27,7 @@ _POSITION = "sql"
 
 class SqlSource(ServerSource):
     server: Database
+    exactly_once = True
     _primed = False
 
     def fetches(self, positions: dict[str, Any]) -> Generator[Fetched, None, None]:

@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gdn.tables.aligning.sequencer import GAP, RETURNING
+from gdn.tables.aligning.sequencer import GAP, LONG_LEAP, RETURNING
 from gdn.tables.time_axis import DAY, HOUR
 
 OPEN = np.iinfo(np.int64).max  # no row need wait
-LEAP_STEPS = 60
 
 
 def first_stray(ticks: np.ndarray, step: int, now: int) -> int:
@@ -16,7 +15,7 @@ def first_stray(ticks: np.ndarray, step: int, now: int) -> int:
     moments = np.unique(ticks)
     pauses = np.diff(moments)
     usual = np.quantile(pauses, 0.5, method="lower") if len(pauses) >= RETURNING else 0
-    starts = np.flatnonzero(pauses > max(HOUR, LEAP_STEPS * max(step, int(usual)))) + 1
+    starts = np.flatnonzero(pauses > max(HOUR, LONG_LEAP * max(step, int(usual)))) + 1
     future = starts[moments[starts] > now + DAY]
     end = future[0] if len(future) else len(moments)
     for start in starts[starts < end][::-1]:

@@ -69,11 +69,12 @@ class Feed:
         hold: pd.Timedelta | None = None,
         wait: pd.Timedelta | None = None,
         zone: str | None = None,
+        exactly_once: bool = False,
     ) -> None:
         size, held, patience = map(in_microseconds, (step, hold, wait))
         patience = patience or max(WAIT_STEPS * (size or 0), SHORTEST_WAIT)
         self.state, self.aligner = state, Aligner(state.aligner, size, held)
-        self._sequencer = Sequencer(state.sequencer, size or NO_STEP, patience, zone)
+        self._sequencer = Sequencer(state.sequencer, size or NO_STEP, patience, zone, exactly_once)
 
     def push(
         self, readings: Readings, sparse: bool = False, open_ended: bool = False

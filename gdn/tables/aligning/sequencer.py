@@ -11,6 +11,7 @@ from gdn.tables.aligning.waiting import Clocks
 from gdn.tables.time_axis import DAY
 
 GAP, LEAP = 1.5, 3.5  # steps: a pause that rows may be missing from, and one that may be a mistake
+LONG_LEAP = 60  # steps; where a slow writer may fill a shorter pause, and nothing is sent again
 MOST_GAPS = 256  # so many of the latest and of the longest are remembered
 RETURNING = 3  # moments in a leap's gap that show the leap to have been a mistake
 FEW_STRAYS, MOST_STRAYS, STRAY_SHARE = 10, 10_000, 0.05  # moments; and of the rows leapt over
@@ -53,6 +54,7 @@ class Sequencer:
     step: int
     wait: int
     zone: str | None
+    exactly_once: bool = False  # no reading comes twice, so an old one is late and not a repeat
 
     def take(self, readings: Readings) -> Sorting:
         """Add arrivals to those that wait."""
@@ -133,7 +135,7 @@ class Sequencer:
             return self._without_old(readings, found)
         if old.all():  # else the feed goes on from the leap
             state.doubtful = readings[suspect]
-        late = old & (in_gap | (times > state.newest))
+        late = old & (in_gap | (times > state.newest) | self.exactly_once)
         if readings.sensors is not None:
             late |= old & (times > state.clocks.stamps[0, readings.sensors])
         found.late = readings[late & ~(suspect & old.all())]
@@ -159,4 +161,5 @@ class Sequencer:
         # Old data may be added to a young feed, which is no sign that the feed was wrong.
         many = STRAY_SHARE * steps * (~is_first | (gaps[:, TO] > time.time() * 1e6 + DAY))
         since = self.state.moments - gaps[:, NUMBER]
-        return (steps > LEAP) & (since <= np.clip(many, FEW_STRAYS, MOST_STRAYS))
+        leap = LONG_LEAP if self.exactly_once else LEAP
+        return (steps > leap) & (since <= np.clip(many, FEW_STRAYS, MOST_STRAYS))

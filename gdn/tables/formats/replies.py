@@ -38,7 +38,7 @@ class Replies(raw.RawFile):
 
     def _sample(self) -> pa.Table:
         if self.size <= raw.SAMPLE_BYTES:
-            return _joined(list(map(_load, self._paths)))
+            return joined(list(map(_load, self._paths)))
         pieces = []
         for place in np.linspace(0, len(self._paths) - 1e-9, raw.SAMPLE_PIECES):
             block = _load(self._paths[int(place)])
@@ -46,7 +46,7 @@ class Replies(raw.RawFile):
             rows = max(2, min(rows, len(block) * len(self._paths) // raw.SAMPLE_PIECES))
             first = int(place % 1 * max(len(block) - rows, 0))
             pieces.append(block.take(np.arange(first, min(first + rows, len(block)))))
-        return _joined(pieces)
+        return joined(pieces)
 
     def _blocks(self) -> Iterator[pa.Table]:
         for count, path in enumerate(self._paths, 1):
@@ -59,7 +59,7 @@ def _load(path: Path) -> pa.Table:
         return pa.ipc.open_stream(file).read_all()
 
 
-def _joined(blocks: list[pa.Table]) -> pa.Table:
+def joined(blocks: list[pa.Table]) -> pa.Table:
     """One table, with text in a column whose blocks share no type."""
     for name in blocks[0].column_names:
         try:

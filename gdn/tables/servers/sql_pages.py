@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from gdn.errors import InputError
-from gdn.tables.formats.replies import _joined
+from gdn.tables.formats.replies import joined
 from gdn.tables.parsing.long import group_rows
 from gdn.tables.parsing.time_columns import find_times
 from gdn.tables.servers.sql import Database, row_order
@@ -88,7 +88,7 @@ class Pages:
             times.append(ticks[wanted])
         ticks = np.concatenate(times)
         order = np.argsort(ticks, kind="stable")
-        table = _joined(blocks or [self.latest[:0]]).take(order)
+        table = joined(blocks or [self.latest[:0]]).take(order)
         series = np.zeros(len(table), np.int64)
         if self.keys and len(table):
             for key, rows in group_rows(table, self.keys).items():
