@@ -14,6 +14,7 @@ from gdn.tables.formats.raw import RawFile, column_of
 from gdn.tables.options import check_columns
 
 _TIME = pa.timestamp("us", "UTC")
+_MALFORMED = "has a Prometheus series without labels and [time, value] pairs"
 _INFLUX_OWN = {"result", "table", "_start", "_stop", "_time", "_value", "_field"}
 
 
@@ -57,29 +58,40 @@ def matrix_of(reply: Any) -> list[Any]:
     return data["result"] or []
 
 
-def matrix_table(matrix: list[Any]) -> pa.Table:
+def matrix_table(matrix: list[Any], tags: list[str] | None = None) -> pa.Table:
     """A Prometheus matrix as the columns time, tag and value. NaN and infinities stay as they are.
 
-    A tag is the metric with the labels in which its series differ: `load{host="a"}`.
+    The tag is a dictionary with an entry for each series: its `series_name`, or that of `tags`.
     """
+    check_columns(len(matrix))
+    labels = list(map(labels_of, matrix))
     try:
-        if any(series.get("histograms") for series in matrix):
-            raise InputError("holds native histograms; query a number, as with histogram_quantile")
-        labels = [dict(series["metric"]) for series in matrix]
-        metrics = [str(own.pop("__name__", "")) for own in labels]
         points = [point for series in matrix for point in series["values"]]
         counts = [len(series["values"]) for series in matrix]
         seconds = pa.array([float(time) for time, _ in points], pa.float64())
         ticks = pc.multiply(pc.round(pc.multiply(seconds, 1000)), 1000).cast(pa.int64())
         values = pa.array([float(value) for _, value in points], pa.float64())
-        tags = list(map(_selector, metrics, _differing(metrics, labels)))
-    except InputError:
-        raise
-    except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
-        raise InputError("has a Prometheus series without labels and [time, value] pairs") from None
-    rows = np.repeat(np.arange(len(tags)), counts)
-    tagged = pa.array(tags, pa.string()).take(rows)
+    except (KeyError, OverflowError, TypeError, ValueError):
+        raise InputError(_MALFORMED) from None
+    rows = np.repeat(np.arange(len(matrix), dtype=np.int32), counts)
+    names = pa.array(tags or list(map(series_name, labels)), pa.string())
+    tagged = pa.DictionaryArray.from_arrays(rows, names)
     return pa.table({"time": ticks.cast(_TIME), "tag": tagged, "value": values})
+
+
+def labels_of(series: Any) -> dict[str, str]:
+    """The labels of a matrix's series of numbers. To Prometheus an empty label is none."""
+    if not isinstance(series, dict) or not isinstance(series.get("metric"), dict):
+        raise InputError(_MALFORMED)
+    if series.get("histograms"):
+        raise InputError("holds native histograms; query a number, as with histogram_quantile")
+    return {key: str(value) for key, value in series["metric"].items() if value}
+
+
+def series_name(labels: dict[str, str], expression: str = "") -> str:
+    """`load{host="a"}`, with every label, so that no other series has a bearing on the name."""
+    labels = dict(labels)
+    return _selector(expression or labels.pop("__name__", ""), labels)
 
 
 def read_influx(name: str, tables: list[pa.Table]) -> RawFile:
