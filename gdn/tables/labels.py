@@ -14,6 +14,7 @@ _BARE_LABELS = re.compile(
 )
 # A weather service's "temperature anomaly" and a wing's "angle of attack" are measurements.
 _MEASURED = re.compile(r"angle|temp|sst|speed|rate|count|pressure|printer|level")
+_SERIES = re.compile(r'\{.*=".*"\}|label_(replace|join)\(')  # Prometheus has labels of its own
 _REMARKS = {"comment", "comments", "note", "notes", "remark", "remarks", "description", "message"}
 _TIME_NAME = re.compile(
     r"(local|utc|lst|unix|epoch|event|sample|log|record|source|elapsed)?"
@@ -36,6 +37,8 @@ def plain_name(name: object) -> str:
 
 def is_label(name: object) -> bool:
     """Whether a column of this name marks known anomalies, and so must not be a sensor."""
+    if _SERIES.search(str(name)):
+        return False
     plain = plain_name(name)
     if (
         _BARE_LABELS.fullmatch(plain)

@@ -166,13 +166,14 @@ def reply(result, kind="matrix"):
 
 
 @pytest.mark.parametrize("indent", [None, 2])
-def test_prometheus_series_are_named_by_the_labels_that_differ(indent):
+def test_prometheus_series_are_named_by_all_their_labels(indent):
     matrix = [
         series("flow", __name__="load", job="node", host="a"),
         series("pressure", __name__="load", job="node", host="b"),
         series("temperature", __name__="heat", job="node", host="a"),
     ]
-    want = PLANT.tz_localize("UTC").set_axis(['load{host="a"}', 'load{host="b"}', "heat"], axis=1)
+    names = ['load{host="a",job="node"}', 'load{host="b",job="node"}', 'heat{host="a",job="node"}']
+    want = PLANT.tz_localize("UTC").set_axis(names, axis=1)
     assert_same(read(json.dumps(reply(matrix), indent=indent)), want)
     assert_same(read(json.dumps(matrix, indent=indent)), want)
 

@@ -11,6 +11,6 @@ def test_labels(name):
     assert is_label(name)
 
 
-@pytest.mark.parametrize("name", [*SENSORS.split(","), 3])
+@pytest.mark.parametrize("name", [*SENSORS.split(","), 3, 'flow{label="x"}', 'up{job="attack"}'])
 def test_sensors(name):
     assert not is_label(name)
