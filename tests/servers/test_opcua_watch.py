@@ -136,6 +136,27 @@ def test_scattered_changes_give_the_rows_of_the_history(plant, model, path, seed
     holds(path, table[: Store(path).status().rows])
 
 
+def test_a_scan_that_takes_a_moment_stays_one_row(plant, model, path, monkeypatch):
+    monkeypatch.setattr(opcua_history, "LARGEST_PAGE", 4)
+    frame = ROWS[:60][np.arange(60) % 10 < 7]
+    for delay, name in enumerate(frame):
+        plant.write_rows("Scan", frame[[name]][delay // 3 :].shift(delay, "ms"))
+    with watching(plant, model, path, "Scan") as monitor:
+        monitor.run(once=True)
+    holds(path, frame.assign(s3=frame["s3"][1:]))
+
+
+def test_a_status_that_turns_bad_without_a_new_time_ends_the_value(plant, model, path):
+    frame = ROWS[:40].assign(s3=ROWS["s3"][:1])
+    plant.write_rows("Failing", frame[:20])
+    with watching(plant, model, path, "Failing") as monitor:
+        until(path, 19, monitor)
+        plant.write([(START, "Failing/s3", 0.0, BAD)])
+        plant.write_rows("Failing", frame[20:])
+        until(path, 39, monitor)
+    assert Store(path).readings()["s3"][:39].notna().tolist() == [True] * 20 + [False] * 19
+
+
 def test_a_restart_of_the_server_and_a_silence_lose_nothing(plant, model, path, monkeypatch):
     monkeypatch.setattr(opcua_session, "TIMEOUT_SECONDS", 2)
     monkeypatch.setattr(opcua_subscription, "KEEP_ALIVE_SECONDS", 0.2)

@@ -13,13 +13,12 @@ from gdn.live.sources.opcua_subscription import Subscription
 from gdn.live.sources.server import Fetched, ServerSource
 from gdn.phrases import listing
 from gdn.tables.aligning.feed import NO_STEP, in_microseconds
-from gdn.tables.aligning.labels import SCAN
 from gdn.tables.servers import opcua_session
 from gdn.tables.servers.opcua import OpcUa, as_table, ends_of
-from gdn.tables.servers.opcua_history import History, Reading
+from gdn.tables.servers.opcua_history import History, Reading, scan_end
 from gdn.tables.servers.opcua_nodes import Variable, find_variables
 from gdn.tables.servers.opcua_session import Session
-from gdn.tables.servers.opcua_steady import Course, Steady
+from gdn.tables.servers.opcua_steady import CLOCK_SLACK, Course, Steady
 from gdn.tables.time_axis import SECOND
 
 SETTLE_PUBLISHES = 2.5  # for the rest of a scan to come, and for the historian to record it
@@ -80,7 +79,7 @@ class _Following:
                 self._tell_of_overflow()
                 yield from self._fill(self._last_recorded())
             is_over = self._end is not None and began >= self._end + SECOND
-            fetched = self._fetched(self._due(began if is_over else until + SCAN))
+            fetched = self._fetched(self._due(began if is_over else until))
             yield replace(fetched, caught_up=True, final=is_over)
 
     def _settle(self) -> None:
@@ -131,16 +130,15 @@ class _Following:
         first = [
             one
             for one in dict(self._subscription.first).values()
-            if 0 < one.time < end
-            and not (one.sensor in last and one.usable == last[one.sensor].usable)
+            if one.time < end and not (one.sensor in last and one.usable == last[one.sensor].usable)
         ]
         latest = max((one.time for one in (*first, *last.values())), default=0)
         recent = min(latest, self._session.now()) - self._step
         for one in first:
-            is_old = one.time <= self._filled[one.sensor]
-            if one.sensor not in last and (is_old or one.time < recent):  # it makes no row
+            is_old = one.time <= max(self._filled[one.sensor], recent - 1, 0)
+            if is_old and one.sensor not in last:  # it holds, but makes no row
                 steady.carry(one, max(one.time, steady.newest, self._start) - 1)
-            elif not is_old:
+            elif one.time:
                 self._pending.insert(0, one)
         self._tell_of_gap(latest)
 
@@ -152,21 +150,26 @@ class _Following:
         for sensor, course in enumerate(steady.courses):
             if self._filled[sensor] < course.reported < far:
                 self._filled[sensor] = course.reported
+        self._settle()
         self._gather()
+        end = min(scan_end(newest), self._end or far)
         starts = {sensor: time + 1 for sensor, time in self._filled.items()}
-        for block in self._history.blocks(starts, newest + 1):
+        for block in self._history.blocks(starts, end):
             self._filled |= {one.sensor: one.time for one in block}
             yield self._fetched(block + self._due(block[-1].time))
 
     def _due(self, until: int) -> list[Reading]:
-        """Take out the subscription's readings up to this time, but for those that history gave."""
-        ready = [one for one in self._pending if one.time <= until]
-        self._pending = [one for one in self._pending if one.time > until]
-        return [
-            one
-            for one in ready
-            if one.time > self._filled[one.sensor] and (self._end is None or one.time < self._end)
-        ]
+        """Take out the subscription's readings up to this scan, but for those that history gave."""
+        ready = [one for one in self._pending if one.time < scan_end(until)]
+        self._pending = [one for one in self._pending if one.time >= scan_end(until)]
+        return [one for one in ready if self._is_news(one)]
+
+    def _is_news(self, reading: Reading) -> bool:
+        """A status may change without a new time, and a clock that was ahead may be put right."""
+        filled = self._filled[reading.sensor]
+        if reading.time < filled:
+            return reading.time <= self._session.now() + CLOCK_SLACK < filled
+        return self._end is None or reading.time < self._end
 
     def _fetched(self, readings: list[Reading]) -> Fetched:
         last = {one[:2]: one for one in readings}

@@ -2,11 +2,13 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from asyncua import ua
 
 from gdn.errors import InputError
+from gdn.tables.aligning.labels import SCAN
 from gdn.tables.servers.opcua_nodes import Variable
 from gdn.tables.servers.opcua_session import EPOCH, TICK, Session
 from gdn.tables.time_axis import DAY
@@ -34,7 +36,7 @@ class Reading(NamedTuple):
     @classmethod
     def of(cls, sensor: int, given: ua.DataValue) -> "Reading":
         """Its time is 0 if the server gave none."""
-        stamps = given.SourceTimestamp, given.ServerTimestamp
+        stamps: list[datetime | None] = [given.SourceTimestamp, given.ServerTimestamp]
         time = next(((one - EPOCH) // TICK for one in stamps if one and one > EPOCH), 0)
         value = given.Value.Value if given.Value else None
         if isinstance(value, int | float):
@@ -49,6 +51,11 @@ class Reading(NamedTuple):
     @property
     def usable(self) -> float | str | None:
         return None if self.status >= BAD or self.value != self.value else self.value
+
+
+def scan_end(time: int) -> int:
+    """A place to cut after this time that parts no readings which count as of one moment."""
+    return time - time % SCAN + SCAN
 
 
 class History:
@@ -77,7 +84,7 @@ class History:
         return {one.sensor: one for page in pages for one in page if one.time < ends[one.sensor]}
 
     def blocks(self, starts: dict[int, int], end: int) -> Iterator[list[Reading]]:
-        """The readings from each variable's start up to `end`. No time is split between blocks."""
+        """The readings from each variable's start up to `end`. No scan is split between blocks."""
         size = min(max(BLOCK_READINGS // len(self._variables), SMALLEST_PAGE), LARGEST_PAGE)
         starts = {sensor: max(start, 0) for sensor, start in starts.items() if start < end}
         held: dict[int, list[Reading]] = {sensor: [] for sensor in starts}
@@ -93,9 +100,10 @@ class History:
             held[sensor] += found
 
         while starts:
-            low = [sensor for sensor in starts if len(held[sensor]) <= size // 2]
+            first = min(starts.values())
+            low = [at for at in starts if len(held[at]) <= size // 2 or starts[at] == first]
             self._session.each(self._at_once, advance, low)
-            until, block = min(starts.values(), default=end), []
+            until, block = scan_end(min(starts.values())) - SCAN if starts else end, []
             for own in held.values():
                 count = bisect_left(own, (until,))
                 block += own[:count]

@@ -17,13 +17,14 @@ from gdn.tables.words import clean_text
 
 REFERENCES_A_PAGE = 1000
 MOST_NODES = 200_000
-OBJECTS, SERVER = ua.NodeId(ua.ObjectIds.ObjectsFolder), ua.NodeId(ua.ObjectIds.Server)
+OBJECTS = ua.NodeId(ua.Int32(ua.ObjectIds.ObjectsFolder))
+SERVER = ua.NodeId(ua.Int32(ua.ObjectIds.Server))
 _NOT_CONTENTS = {
     ua.NodeId(getattr(ua.ObjectIds, name))
     for name in ("HasProperty", "HasHistoricalConfiguration", "HasEventSource", "HasNotifier")
 }
 # The built-in data types from DateTime to DiagnosticInfo, but for LocalizedText and "any".
-_NO_READINGS = {ua.NodeId(number) for number in range(13, 26) if number not in (21, 24)}
+_NO_READINGS = {ua.NodeId(ua.Int32(number)) for number in range(13, 26) if number not in (21, 24)}
 
 
 @dataclass(frozen=True)
@@ -200,7 +201,7 @@ def _browse(
             ua.BrowseDescription(
                 NodeId=node,
                 BrowseDirection=direction,
-                ReferenceTypeId=ua.NodeId(ua.ObjectIds.HierarchicalReferences),
+                ReferenceTypeId=ua.NodeId(ua.Int32(ua.ObjectIds.HierarchicalReferences)),
                 IncludeSubtypes=True,
                 NodeClassMask=ua.NodeClass.Object | ua.NodeClass.Variable,
                 ResultMask=ua.BrowseResultMask.All,

@@ -111,7 +111,7 @@ class Session:
 
     def value(self, number: int) -> Any:
         """That of one of the standard's own nodes."""
-        return self.attributes([ua.NodeId(number)], ua.AttributeIds.Value)[0]
+        return self.attributes([ua.NodeId(ua.Int32(number))], ua.AttributeIds.Value)[0]
 
     async def _part(self) -> None:
         parting = asyncio.create_task(self._client.disconnect())

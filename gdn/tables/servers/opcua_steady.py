@@ -99,8 +99,10 @@ class Steady:
         for sensor, course in enumerate(self.courses):
             for one in tracks[sensor]:
                 if course.reported <= one.time <= course.stated:  # overtaken by a restatement
+                    # Restatements rest until the readings of a lagging clock are past them.
+                    lag = (self.newest - one.time) * (one.time > course.reported)
                     if one.usable != course.value:
-                        self.carry(one, 2 * self.newest - one.time)
+                        self.carry(one, self.newest + lag)
                     continue
                 found += self._restated(sensor, moments, one.time - SCAN)
                 found.append(one)
