@@ -16,6 +16,11 @@ environment:
   GDN_MQTT_CA_FILE                       a private authority's certificate, for mqtts://
   GDN_MQTT_CERT_FILE, GDN_MQTT_KEY_FILE  a client certificate and its key
   GDN_MQTT_KEY_PASSWORD                  if that key is encrypted
+
+for servers, in every command:
+  GDN_SQL_PASSWORD (or the driver's own, such as PGPASSWORD)
+  GDN_PROMETHEUS_USERNAME and _PASSWORD, or _TOKEN; _CA_FILE for a private authority
+  GDN_OPCUA_USERNAME, _PASSWORD, _CERT_FILE, _KEY_FILE, _KEY_PASSWORD, _SERVER_CERT_FILE
 """
 
 import logging

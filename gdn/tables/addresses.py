@@ -1,1 +1,0 @@
-from gdn.addresses import *  # noqa
