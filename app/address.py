@@ -7,7 +7,19 @@ import streamlit as st
 
 T = TypeVar("T")
 
-KEYS = ("asset", "range", "from", "to", "incident", "sensor", "view", "scope", "every", "zone")
+KEYS: tuple[str, ...] = (
+    "asset",
+    "range",
+    "from",
+    "to",
+    "incident",
+    "sensor",
+    "view",
+    "scope",
+    "every",
+    "zone",
+)
+KEYS += ("plotted", "edge", "estimate", "head", "weakest", "period")
 
 
 def load() -> None:

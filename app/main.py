@@ -9,7 +9,7 @@ import streamlit as st
 
 from gdn.app import address, parts
 from gdn.app.sources import FleetSite, Site, Source
-from gdn.app.views import fleet, graph, incident, monitor, overview, sensors, workbench
+from gdn.app.views import fleet, graph, health, incident, monitor, overview, sensors, workbench
 from gdn.app.visit import Visit
 from gdn.errors import InputError
 
@@ -17,6 +17,7 @@ HERE = Path(__file__).parent
 VIEWS: dict[str, tuple[str, str, Callable[[Visit], None]]] = {
     "overview": ("Overview", "monitor_heart", overview.show),
     "incident": ("Incident", "troubleshoot", incident.show),
+    "health": ("Health", "health_metrics", health.show),
     "graph": ("Sensor graph", "hub", graph.show),
     "sensors": ("Sensors", "sensors", sensors.show),
     "data": ("Data and model", "upload_file", workbench.show),
@@ -28,7 +29,8 @@ def dashboard(site: Site) -> None:
     """Draw the page that the visitor is on."""
     st.set_page_config(page_icon=str(HERE / "icon.svg"), layout="wide")
     st.logo(str(HERE / "icon.svg"))
-    st.html(HERE / "style.css")
+    for sheet in sorted(HERE.glob("*.css")):
+        st.html(sheet)
     address.load()
     pages: dict[str, Any] = {}
     if isinstance(site, FleetSite):

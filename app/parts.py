@@ -93,7 +93,9 @@ def clickable(key: str, title: str, *content: object) -> bool:
         return st.button(title, key=f"open-{key}", type="tertiary", width="stretch")
 
 
-def chart(figure: go.Figure, key: str, description: str, *, clicks: bool = False) -> Any:
+def chart(
+    figure: go.Figure, key: str, description: str, *, clicks: bool = False, narrows: bool = False
+) -> Any:
     """Show a figure. With `clicks`, give the `customdata` of the point just clicked, or None."""
     common: dict[str, Any] = {"key": key, "alt": description, "config": _CHART_TOOLS}
     if not clicks:

@@ -9,7 +9,7 @@ import pandas as pd
 from gdn import Detector
 from gdn.app.sources.memo import Memo
 
-Part = Literal["readings", "expected", "sensor_scores"]
+Part = Literal["readings", "expected", "expected_low", "expected_high", "sensor_scores"]
 Names = Sequence[Hashable] | None
 
 
@@ -59,6 +59,10 @@ class Source(ABC):
     @abstractmethod
     def suspicion(self, start: Any, end: Any) -> pd.Series:
         """How suspect each sensor is in a period, as `Result.rank_sensors` gives it."""
+
+    @abstractmethod
+    def trends(self) -> pd.DataFrame:
+        """As `Result.trends`, at the last row."""
 
     def pieces(self) -> Iterator[tuple[Any, Any]]:
         """All rows, as ranges that fit in memory."""

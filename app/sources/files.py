@@ -68,6 +68,9 @@ class FileSource(Source):
     def suspicion(self, start: Any, end: Any) -> pd.Series:
         return self._scored.rank_sensors(start, end)
 
+    def trends(self) -> pd.DataFrame:
+        return self._scored.trends()
+
     @property
     def _scored(self) -> Result:
         if self.result is None:

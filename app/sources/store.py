@@ -77,6 +77,9 @@ class StoreSource(Source):
     def suspicion(self, start: Any, end: Any) -> pd.Series:
         return self.store.rank_sensors(start, end)
 
+    def trends(self) -> pd.DataFrame:
+        return self.store.trends()
+
     def pieces(self) -> Iterator[tuple[Any, Any]]:
         return self.store.pieces()
 

@@ -6,11 +6,11 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from gdn.app import address, parts, ranges, toolbar
+from gdn.app import address, figures, parts, ranges, toolbar
 from gdn.app.parts import tag
 from gdn.app.views import monitor
 from gdn.app.visit import Visit
-from gdn.charts import plot_graph, plot_sensors, words
+from gdn.charts import plot_graph, words
 from gdn.charts.attention import mean_graph
 from gdn.charts.layout import arrange, neighbourhood
 
@@ -184,11 +184,8 @@ def _readings(
         label_visibility="collapsed",
     )
     if sensors:
-        actual, expected = (
-            visit.table(part, *window, sensors) for part in ("readings", "expected")
-        )
         this = visit.incidents[visit.incidents["id"] == incident["id"]]
-        figure = plot_sensors(actual, expected, visit.info, sensors, this, panel=88)
+        figure = figures.sensors(visit, sensors, window, this, panel=88)
         parts.chart(figure, "suspects", "Actual and expected readings around the incident")
 
 

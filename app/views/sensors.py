@@ -5,10 +5,8 @@ from collections.abc import Hashable
 import pandas as pd
 import streamlit as st
 
-from gdn.app import address, parts, toolbar
+from gdn.app import address, figures, parts, toolbar
 from gdn.app.visit import Visit
-from gdn.charts import plot_sensors
-from gdn.charts.sensors import BAND
 
 ROLES = {"watched": "can raise alarms", "input": "informs, never alarms", "muted": "ignored"}
 
@@ -31,7 +29,7 @@ def show(visit: Visit) -> None:
             visit.open("graph", view=None)
     _tiles(visit, sensor)
     if not toolbar.needs_rows(visit):
-        caption = f"The band is {BAND} typical errors each side. Its incidents are shaded."
+        caption = "The band is the range that the model expects. Its incidents are shaded."
         with st.card("Actual against expected", caption=caption):
             _chart(visit, sensor)
     with st.card(
@@ -68,12 +66,9 @@ def _tiles(visit: Visit, sensor: Hashable) -> None:
 
 
 def _chart(visit: Visit, sensor: Hashable) -> None:
-    actual, expected = (
-        visit.table(part, visit.start, visit.end, [sensor]) for part in ("readings", "expected")
-    )
     incidents = visit.incidents_in(visit.start, visit.end)
     own = incidents[incidents["sensors"].map(lambda names: sensor in names).astype(bool)]
-    figure = plot_sensors(actual, expected, visit.info, [sensor], own, panel=260)
+    figure = figures.sensors(visit, [sensor], (visit.start, visit.end), own, panel=260)
     parts.chart(figure, "sensor", "The sensor's actual and expected readings")
 
 

@@ -117,7 +117,8 @@ def test_a_secret_among_the_parameters_is_not_shown():
     [("sqlite:///plant.db", "sqlalchemy", "sql"), ("opc.tcp://127.0.0.1:1", "asyncua", "opcua")],
 )
 def test_a_missing_extra_is_named(address, library, extra, monkeypatch):
-    monkeypatch.delitem(sys.modules, f"gdn.tables.servers.{extra}", raising=False)
+    for name in [name for name in sys.modules if name.startswith(f"gdn.tables.servers.{extra}")]:
+        monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, library, None)
     with pytest.raises(InputError, match=rf"needs {library}: install gdn with its \[{extra}\]"):
         read_table(address)
