@@ -38,6 +38,10 @@ def forget() -> None:
     _switch_to(None)
 
 
+def banner() -> None:
+    """A training's progress or result, on any page."""
+
+
 def show(visit: Visit) -> None:
     with st.container(horizontal=True, vertical_alignment="center", key="header"):
         parts.heading(
