@@ -80,7 +80,7 @@ class Causes:
         """Whether the sensor's worst error is one that a faulty source lost in that very row."""
         own, other = np.abs(errors[[sensor, source]])
         usual = np.median(other)
-        return bool(source in self.sources[sensor] and usual > 3 * max(other[own.argmax()], 2))
+        return bool(usual > 3 * max(other[own.argmax()], 2))
 
     def errors(self, trace: Trace) -> np.ndarray:
         """Actual minus expected, in bands; 0 where either is unknown."""

@@ -113,6 +113,13 @@ class Tracking:
         trusted = [other for other in others if not self.scores.screened[other, row]]
         return self.causes.misled(self.scores.trace[row : row + 1], sensor, trusted)
 
+    def _took_over(self, sensor: int, lead: int, at: int) -> bool:
+        """Whether the wrong one of two sensors was screened out, as when a third is missing."""
+        if lead not in self.causes.sources[sensor]:
+            return False
+        rows = self._scored[max(at + 1 - LATEST_ROWS, 0) : at + 1]
+        return self.causes.took_over(self._remember(snapshot(self.state), rows)[1], sensor, lead)
+
     def _cause(
         self, owners: list[Incident], sensor: int, at: int, heights: np.ndarray
     ) -> Incident | None:
@@ -125,6 +132,7 @@ class Tracking:
                 (count - incident.onset_count <= reach and incident.status == self.status[row])
                 or (len(members) >= WIDESPREAD and heights[sensor] <= heights[members].max())
                 or self._is_misled(sensor, members, row)
+                or self._took_over(sensor, members[0], at)
             ):
                 return incident
         return None
@@ -136,10 +144,8 @@ class Tracking:
             lead, *rest = incident.members
             if _in_alarm(incident, count):
                 continue
-            if 2 * heights[lead] < heights[sensor]:
-                latest = self._remember(snapshot(self.state), self._scored[: at + 1])[1]
-                if not self.causes.took_over(latest, sensor, lead):
-                    continue
+            if 2 * heights[lead] < heights[sensor] and not self._took_over(sensor, lead, at):
+                continue
             if incident.status == DRIFT:
                 errors = self._remember(snapshot(self.state), self._scored[:at])[1]
                 incident.told = np.minimum(incident.told, np.abs(errors).max(axis=1, initial=0))
