@@ -11,8 +11,9 @@ from gdn.app.sources import StoreSource
 from gdn.app.visit import Visit
 from gdn.charts import words
 from gdn.errors import InputError
+from gdn.live import Status, Store
 from gdn.live.store.feedback import LONGEST_NOTE, REQUESTS
-from gdn.live.store.reader import Status, Store, describe_skipped
+from gdn.live.store.status import describe_skipped
 from gdn.phrases import counted
 from gdn.tables.time_axis import describe_duration
 

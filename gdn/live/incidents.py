@@ -35,9 +35,12 @@ class IncidentLog:
             labels = {name: axis.label(row[name]) for name in _LABELS}
             self._save({**row, **labels, "id": known["id"], "stream_id": row["id"]})
 
-    def fall_silent(self, newest: int | None, seconds: float) -> None:
+    def fall_silent(self, newest: int | None, seconds: float, why: str = "") -> None:
         """Open the incident of a feed that has brought nothing since the reading at `newest`."""
         waited = describe_duration(pd.Timedelta(seconds=round(seconds)))
+        summary = f"The feed fell silent: no reading came for {waited}."
+        if why:
+            summary = f"The feed cannot be read, and gave no usable reading for {waited}: {why}."
         label = newest
         if label is None:
             label = self._axis.label(pd.Timestamp.now("UTC")) if self._axis.timed else 0
@@ -47,7 +50,7 @@ class IncidentLog:
                 **{"id": None, "stream_id": None, "open": True, "peak_score": None},
                 **{"status": "alarm", "kind": "missing", "sensors": []},
                 **{"severity": "high", "worsened": 0},
-                "summary": f"The feed fell silent: no reading came for {waited}.",
+                "summary": summary,
             }
         )
 

@@ -41,7 +41,8 @@ class Intake:
         self.axis = writer.axis()
         self._start(FeedState.empty(len(sensors.names)) if saved is None else read_feed(saved)[0])
         self.skipped: Counter[str] = Counter(writer.get("skipped", {}))
-        self.problem = ""  # why the latest malformed reading was skipped
+        self.problem: str = writer.get("problem", "")  # of the latest malformed reading
+        self.refusal: str = writer.get("refusal", "")  # why any were skipped since a usable one
         self._columns = pd.Index([])
         self._mentioned: set[str] = set()
         self._clocks: set[tuple[str, str]] = set()  # those that have been named as wrong
@@ -79,8 +80,10 @@ class Intake:
         """Count readings that are not scored, and keep them in the store."""
         if len(readings):
             self._writer.keep_late(readings, self._sensors)
+            if reason == "malformed":
+                return self._malformed(len(readings), "a time lies far ahead")
             self.skipped[reason] += len(readings)
-            self.problem = "a time lies far ahead" if reason == "malformed" else self.problem
+            self.refusal = "the times lie before rows that are already scored"
 
     def move_to(self, old: Sensors) -> None:
         """Go on from the feed of another model's sensors."""
@@ -98,7 +101,7 @@ class Intake:
                 log.warning("%s", note)
 
     def save(self) -> None:
-        self._writer.set(skipped=self.skipped)
+        self._writer.set(skipped=self.skipped, problem=self.problem, refusal=self.refusal)
         if self.axis is not None and self.axis.timed:
             self._writer.set(feed_state=write_feed(self.feed.state, {}))
 
@@ -110,7 +113,7 @@ class Intake:
     def _malformed(self, count: int, problem: str) -> None:
         if count:
             self.skipped["malformed"] += count
-            self.problem = problem
+            self.problem = self.refusal = problem
 
     def _readings(self, part: Part) -> Readings | None:
         frame, named, sensors = part.frame, part.named, self._sensors

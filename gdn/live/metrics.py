@@ -8,8 +8,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from gdn.errors import InputError
-from gdn.live.store.reader import SKIP_REASONS, Store
+from gdn.live.store.reader import Store
 from gdn.live.store.schema import STATUSES
+from gdn.live.store.status import SKIP_REASONS
 
 REPLY_LABELS = ("receiver", "state", "reply")
 MOST_REPLIES = 20  # each is a series of its own
@@ -26,6 +27,9 @@ class StoreCollector(Collector):
         yield _by(CounterMetricFamily, "gdn_skipped", "Readings turned away", "reason", skipped)
         yield GaugeMetricFamily("gdn_open_incidents", "Incidents that are open", status.open)
         yield GaugeMetricFamily("gdn_feed_silent", "1 while the feed is silent", status.silent)
+        meaning = "1 while all that comes is skipped"
+        yield GaugeMetricFamily("gdn_feed_unreadable", meaning, bool(status.unreadable))
+        yield GaugeMetricFamily("gdn_monitor_stalled", "1 while it is hung", status.stalled)
         trouble = {status.trouble: float(bool(status.trouble))}
         yield _by(GaugeMetricFamily, "gdn_source_down", "1 while it brings nothing", "why", trouble)
         yield GaugeMetricFamily("gdn_alerts_waiting", "Alerts not yet sent", status.alerts_waiting)
@@ -38,9 +42,12 @@ class StoreCollector(Collector):
         yield _by(
             GaugeMetricFamily, "gdn_model_info", "The model", "fingerprint", {status.model: 1}
         )
-        if status.last_data is not None:
-            seconds = status.last_data.timestamp()
-            yield GaugeMetricFamily("gdn_last_data_timestamp_seconds", "The last arrival", seconds)
+        for name, meaning, time in (
+            ("last_data", "The last arrival", status.last_data),
+            ("heartbeat", "The monitor's last sign of life", status.heartbeat),
+        ):
+            if time is not None:
+                yield GaugeMetricFamily(f"gdn_{name}_timestamp_seconds", meaning, time.timestamp())
         if span is None:
             return
         for row in self._store.scores(span[1], span[1]).itertuples():

@@ -4,7 +4,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field
 
 import pandas as pd
@@ -18,7 +18,7 @@ from gdn.live.incidents import IncidentLog
 from gdn.live.intake import Intake
 from gdn.live.sources.base import Context, Delivery, FrameSource, Source, log
 from gdn.live.store.axis import Axis
-from gdn.live.store.reader import describe_skipped
+from gdn.live.store.status import describe_skipped
 from gdn.live.store.writer import Writer
 from gdn.result import Result
 from gdn.tables.aligning.coding import Sensors
@@ -88,8 +88,11 @@ class Monitor:
     def __enter__(self) -> "Monitor":
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._opened.close()
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        with self._opened:
+            if isinstance(error, InputError | OSError):
+                with suppress(InputError):  # the store itself may be what failed
+                    self._note_trouble(str(error).removeprefix(f"{self._source.name}: "))
 
     @property
     def skipped(self) -> Counter[str]:
@@ -113,10 +116,11 @@ class Monitor:
 
     def poll(self) -> Delivery | None:
         """Handle any acceptances and the source's next delivery, which is returned."""
+        self._writer.heartbeat.renew()
         try:
             delivery = self._source.poll()
         finally:
-            self._note_trouble()
+            self._note_trouble(self._source.trouble)
         if delivery is not None or self._writer.requests():
             self._commit(delivery or Delivery())
             self._source.committed()
@@ -165,6 +169,7 @@ class Monitor:
                 self._stream.go_back(sorting.revoked_after)
                 self._unsaved = UNSAVED_ROWS
             if sorting.fresh:
+                intake.refusal = ""
                 writer.set(last_data=time.time())
                 self._incidents.hear(int(rows.times[0]) if len(rows) else self._newest() or 0)
                 self._heard_at = time.monotonic()
@@ -185,7 +190,7 @@ class Monitor:
         if self._unsaved >= UNSAVED_ROWS:
             self._writer.set(stream_state=self._stream.state())
             self._unsaved = 0
-        self._writer.set(unsaved_rows=self._unsaved)
+        self._writer.set(unsaved_rows=self._unsaved, silence=self._silence())
         self._save_coding()
 
     def _save_coding(self) -> None:
@@ -257,14 +262,16 @@ class Monitor:
             self._commit(Delivery(), flush=True)
         if idle >= limit and not self._incidents.is_silent:
             with self._writer.commit():
-                self._incidents.fall_silent(self._newest(), idle)
+                self._incidents.fall_silent(
+                    self._newest(), idle, self._trouble or self._intake.refusal
+                )
             self._announce()
 
-    def _note_trouble(self) -> None:
-        if self._trouble != self._source.trouble:
-            self._trouble = self._source.trouble
+    def _note_trouble(self, trouble: str) -> None:
+        if self._trouble != trouble:
+            self._trouble = trouble
             with self._writer.commit():
-                self._writer.set(trouble=self._trouble)
+                self._writer.set(trouble=trouble)
 
     def _silence(self) -> float:
         if self._settings.silence is not None:

@@ -16,7 +16,7 @@ WAIT_SECONDS = 1.0  # outlasts a reader's look at the lock
 def acquire(store: Path) -> sqlite3.Connection:
     """Take the lock; closing the connection gives it up."""
     lock = sqlite3.connect(
-        _lock_path(store), WAIT_SECONDS, isolation_level=None, check_same_thread=False
+        lock_path(store), WAIT_SECONDS, isolation_level=None, check_same_thread=False
     )
     try:
         lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
@@ -33,12 +33,12 @@ def acquire(store: Path) -> sqlite3.Connection:
 def is_held(store: Path) -> bool:
     """Whether a monitor has the store now."""
     try:
-        with closing(sqlite3.connect(f"{_lock_path(store).as_uri()}?mode=ro", 0, uri=True)) as lock:
+        with closing(sqlite3.connect(f"{lock_path(store).as_uri()}?mode=ro", 0, uri=True)) as lock:
             lock.execute("PRAGMA schema_version")
     except sqlite3.OperationalError as error:
         return error.sqlite_errorname == "SQLITE_BUSY"
     return False
 
 
-def _lock_path(store: Path) -> Path:
+def lock_path(store: Path) -> Path:
     return Path(f"{store.resolve()}-lock")

@@ -3,8 +3,7 @@
 import json
 import sqlite3
 import time
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,39 +11,22 @@ import pandas as pd
 
 from gdn.errors import InputError
 from gdn.files import PathLike
-from gdn.live.store import lock, undelivered
+from gdn.live.store import undelivered
 from gdn.live.store.axis import Axis
 from gdn.live.store.blocks import FIRST, LAST, Bounds, Range
 from gdn.live.store.feedback import ACTIONS, LONGEST_NOTE, acceptances, reviewed, reviews
 from gdn.live.store.precedents import Precedent, precedent
-from gdn.live.store.schema import REJECTED, WAITING, read_fact, transaction
+from gdn.live.store.schema import read_fact, transaction
+from gdn.live.store.status import Status, describe_skipped, read_status
 
 if TYPE_CHECKING:
     from gdn.detector import Detector
 
-SKIP_REASONS = ("late", "repeated", "malformed")
+__all__ = ["PIECE_ROWS", "Store", "describe_skipped"]
+
 PIECE_ROWS = 32_768
 
 Names = Sequence[Hashable] | None
-
-
-@dataclass(frozen=True)
-class Status:
-    """Where a monitor stands. `last_data` and `last_active` are by the wall clock, in UTC."""
-
-    running: bool
-    source: str
-    rows: int  # ever scored
-    last_data: pd.Timestamp | None
-    last_active: pd.Timestamp | None
-    open: int  # incidents
-    silent: bool
-    skipped: dict[str, int]  # late, repeated and malformed readings
-    alerts_waiting: int
-    model: str  # its fingerprint
-    revision: tuple[int, int]  # changes whenever rows, incidents or feedback do
-    alerts_rejected: int = 0
-    trouble: str = ""  # why the source can bring nothing just now
 
 
 class Store:
@@ -56,21 +38,22 @@ class Store:
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
-        self._detectors: dict[int, Detector] = {}
+        self._detectors: dict[int, tuple[float, Detector]] = {}
         with transaction(self.path) as db:
-            if not db.execute("SELECT 1 FROM models").fetchone():
-                raise InputError(f"{path}: no monitor has started on this store yet")
+            self._model(db)
 
     def detector(self, version: int | None = None) -> "Detector":
         """The model in use, or that `version` among `models`."""
         from gdn.detector import Detector
 
         with transaction(self.path) as db:
-            version = version or db.execute("SELECT max(id) FROM models").fetchone()[0]
-            if version not in self._detectors:
+            version, added = self._model(db, version)
+            known = self._detectors.get(version)
+            if known is None or known[0] != added:  # another store may have taken this one's place
                 (file,) = db.execute("SELECT file FROM models WHERE id = ?", [version]).fetchone()
-                self._detectors[version] = Detector.from_bytes(file, name=str(self.path))
-        return self._detectors[version]
+                known = added, Detector.from_bytes(file, name=str(self.path))
+                self._detectors[version] = known
+        return known[1]
 
     def models(self) -> pd.DataFrame:
         """version, fingerprint, first_row and added, for each model that has been used."""
@@ -80,33 +63,7 @@ class Store:
 
     def status(self) -> Status:
         with transaction(self.path) as db:
-            still_open, silent, waiting, rejected, model, feedback = db.execute(
-                "SELECT (SELECT count(*) FROM incidents WHERE open),"
-                " (SELECT count(*) FROM incidents WHERE open AND stream_id IS NULL),"
-                f" (SELECT count(*) FROM alerts WHERE state = {WAITING}),"
-                f" (SELECT count(*) FROM alerts WHERE state = {REJECTED}),"
-                " (SELECT fingerprint FROM models ORDER BY id DESC),"
-                " (SELECT coalesce(max(id), 0) FROM feedback)"
-            ).fetchone()
-            last_data, last_active = (
-                seconds and pd.Timestamp(int(seconds * 1e6), unit="us", tz="UTC")
-                for seconds in (read_fact(db, "last_data"), read_fact(db, "last_active"))
-            )
-            return Status(
-                running=lock.is_held(self.path),
-                source=read_fact(db, "source", ""),
-                rows=read_fact(db, "rows", 0),
-                last_data=last_data,
-                last_active=last_active,
-                open=still_open,
-                silent=bool(silent),
-                skipped=read_fact(db, "skipped", {}),
-                alerts_waiting=waiting,
-                alerts_rejected=rejected,
-                trouble=read_fact(db, "trouble", ""),
-                model=model,
-                revision=(read_fact(db, "commits", 0), feedback),
-            )
+            return read_status(db, self.path)
 
     def span(self) -> tuple[Any, Any] | None:
         """The labels of the first and last rows, or None before there are any."""
@@ -278,6 +235,19 @@ class Store:
         with transaction(self.path, write=True) as db:
             return undelivered.resend(db)
 
+    def _model(self, db: sqlite3.Connection, version: int | None = None) -> tuple[int, float]:
+        """The version of that model or the latest, and when it was added."""
+        found = db.execute(
+            "SELECT id, added FROM models WHERE id = coalesce(?, (SELECT max(id) FROM models))",
+            [version and int(version)],
+        ).fetchone()
+        if found is None:
+            lack = (
+                f"has no model {version}" if version else "no monitor has started on this store yet"
+            )
+            raise InputError(f"{self.path}: {lack}")
+        return found
+
     def _incident(self, db: sqlite3.Connection, number: int) -> tuple[bool, str]:
         """Whether it is open, and its kind."""
         found = db.execute("SELECT open, kind FROM incidents WHERE id = ?", [int(number)])
@@ -296,13 +266,6 @@ class Store:
     def _by_sensor(self, name: str, start: Any, end: Any, sensors: Names) -> pd.DataFrame:
         with transaction(self.path) as db:
             return Range(db, _bounds(db, start, end)).by_sensor(name, sensors)
-
-
-def describe_skipped(counts: Mapping[str, int]) -> str:
-    """Such as "2 late and 1 malformed readings"."""
-    parts = [f"{counts[reason]:,} {reason}" for reason in SKIP_REASONS if counts.get(reason)]
-    listed = " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
-    return f"{listed} reading{'s' * (sum(counts.values()) != 1)}"
 
 
 def _axis(db: sqlite3.Connection) -> Axis:

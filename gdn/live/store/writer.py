@@ -18,6 +18,7 @@ from gdn.live.alerts.wording import with_precedent
 from gdn.live.store import blocks, lock
 from gdn.live.store.axis import Axis
 from gdn.live.store.feedback import REFUSED, REQUESTS, acceptances
+from gdn.live.store.heartbeat import Heartbeat
 from gdn.live.store.precedents import precedent
 from gdn.live.store.recall import Recall
 from gdn.live.store.schema import (
@@ -46,6 +47,7 @@ class Writer:
             if self.path.exists() and self.path.stat().st_size and not lock.is_held(self.path):
                 connect(self.path, create=True).close()  # leave no lock beside a foreign file
             opened.enter_context(closing(lock.acquire(self.path)))
+            self.heartbeat = opened.enter_context(closing(Heartbeat(self.path)))
             self._db = opened.enter_context(closing(connect(self.path, create=True)))
             self.close = opened.pop_all().close
 
@@ -56,7 +58,8 @@ class Writer:
             self._db.execute("BEGIN IMMEDIATE")
             upgrade(self._db)
             yield
-            self.set(commits=self.get("commits", 0) + 1, last_active=time.time())
+            commits = self.get("commits", 0) + 1
+            self.set(commits=commits, beating=commits, last_active=time.time())
 
     def get(self, name: str, default: Any = None) -> Any:
         return read_fact(self._db, name, default)
