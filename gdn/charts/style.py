@@ -1,17 +1,19 @@
 """Colours and text. One palette, after Okabe and Ito, serves light and dark pages."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
-from unicodedata import east_asian_width
 
 import plotly.graph_objects as go
+
+from gdn.charts.names import short_names as short_names
+from gdn.charts.names import width
 
 BLUE, VERMILLION, AMBER = "#2B87C8", "#D55E00", "#E69F00"
 GREEN, PURPLE, SKY, GREY = "#009E73", "#CC79A7", "#56B4E9", "#8A93A0"
 SERIES = (BLUE, AMBER, GREEN, PURPLE, SKY, VERMILLION)
 STATUS_COLOURS = {"alarm": VERMILLION, "drift": PURPLE, "off": GREY, "no_data": GREY}
 TRANSPARENT = "rgba(0,0,0,0)"
-LABEL_LENGTH, AXIS_LABEL_LENGTH = 24, 32
+LABEL_LENGTH, AXIS_LABEL_LENGTH, NODE_LABEL_LENGTH = 24, 32, 36
 
 Trace = dict[str, Any]
 
@@ -24,28 +26,31 @@ def literal(text: object) -> str:
     return str(text).translate(_ENTITIES)
 
 
-def label(name: object, length: int = LABEL_LENGTH) -> str:
-    """`literal`, shortened in the middle, since tags differ at both ends."""
-    text = str(name)
-    if _width(text) > length:
-        keep = length * len(text) // _width(text) - 1
-        text = f"{text[: keep // 3]}…{text[keep // 3 - keep :]}"
-    return literal(text)
+def label(text: Hashable, length: int = LABEL_LENGTH) -> str:
+    """`literal`, shortened, for text that stands alone, such as a unit."""
+    return literal(short_names([text], length)[text])
 
 
-def node_label(name: object) -> str:
-    """`label`, on two lines if it is long, parted at the separator nearest its middle."""
-    return "<br>".join(map(label, _lines(str(name))))
+def node_labels(names: Iterable[Hashable]) -> dict[Hashable, str]:
+    """`short_names` for Plotly, each on two lines if it is long."""
+    short = short_names(names, NODE_LABEL_LENGTH)
+    return {name: "<br>".join(map(literal, _lines(text))) for name, text in short.items()}
 
 
-def label_pixels(names: Iterable[object]) -> int:
-    """About how wide the widest `node_label` is."""
-    widths = (_width(line) for name in names for line in _lines(str(name)))
-    return round(6.6 * min(max(widths, default=0), LABEL_LENGTH)) + 8
+def node_label(name: Hashable) -> str:
+    """`node_labels` of one name."""
+    return node_labels([name])[name]
+
+
+def label_pixels(names: Iterable[Hashable]) -> int:
+    """About how wide the widest of `node_labels` is."""
+    short = short_names(names, NODE_LABEL_LENGTH).values()
+    return round(6.6 * max((width(line) for text in short for line in _lines(text)), default=0)) + 8
 
 
 def _lines(text: str) -> list[str]:
-    if _width(text) <= LABEL_LENGTH:
+    """Parted at the separator nearest its middle."""
+    if width(text) <= LABEL_LENGTH:
         return [text]
     middle = len(text) // 2
     breaks = [at + 1 for at, letter in enumerate(text) if not letter.isalnum()]
@@ -54,27 +59,24 @@ def _lines(text: str) -> list[str]:
     return [text[:at], text[at:]]
 
 
-def _width(text: str) -> int:
-    """In narrow letters; East Asian ones take the room of two."""
-    return sum(2 if east_asian_width(letter) in "WF" else 1 for letter in text)
-
-
 def faded(colour: str, opacity: float) -> str:
     """A #rrggbb colour, partly transparent."""
     red, green, blue = bytes.fromhex(colour[1:])
     return f"rgba({red},{green},{blue},{opacity})"
 
 
-def name_axis(names: Iterable[object]) -> dict[str, Any]:
+def name_axis(
+    names: Iterable[Hashable], length: int = AXIS_LABEL_LENGTH, among: Iterable[Hashable] = ()
+) -> dict[str, Any]:
     """An axis of sensors in this order. Traces place themselves on it by `literal` names."""
-    names = list(names)
-    full = [literal(name) for name in names]
+    short = short_names(names, length, among)
+    full = [literal(name) for name in short]
     return {
         "type": "category",
         "categoryorder": "array",
         "categoryarray": full,
         "tickvals": list(range(len(full))),
-        "ticktext": [label(name, AXIS_LABEL_LENGTH) for name in names],
+        "ticktext": [literal(text) for text in short.values()],
         "tickfont": {"size": 12},
         "ticks": "",
         "ticklabelstandoff": 6,
