@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gdn.explain.causes import Causes, Trace
+from gdn.explain.curves_history import Curves
 from gdn.explain.sight import Sight
 from gdn.model.device import block_rows, one_ahead
 from gdn.model.estimates import Estimates, Network
@@ -94,6 +95,7 @@ class Model:
     fingerprint: str = ""  # the same for its saved copies, whatever their sensitivity or format
     # The stretches of the history that were not learned, each as its start, end and sensors.
     faults: list[list[Any]] = field(default_factory=list)
+    curves: Curves | None = None  # only for drawing; a model of format 1 has none
     # The user may change these after fitting.
     tolerance: np.ndarray | None = None  # each sensor's, in its own units; 0 if it has none
     titles: list[str] | None = None  # what sentences call the sensors

@@ -9,9 +9,10 @@ import pandas as pd
 import torch
 
 from gdn.errors import InputError
+from gdn.explain.curves_history import Curves
 from gdn.fitted import Model
 from gdn.model.device import choose_device
-from gdn.model.estimates import Network
+from gdn.model.estimates import Estimates, Network
 from gdn.model.features import VIEWS
 from gdn.model.graph import EdgeRules
 from gdn.model.learning import Plan, Progress, learn
@@ -89,6 +90,7 @@ def fit_model(
         doubted=watched & default,
         muted=muted,
     )
+    weekday = raw.weekday
     del raw, pairs
     progress(0.1)
 
@@ -97,22 +99,24 @@ def fit_model(
 
     if default:
         plan = _plan(given, columns, signals, rules, is_input)
-        network, scorer, expected, faulty = _fit_default(
+        network, scorer, seen, faulty = _fit_default(
             history, plan, given.views, watched, muted, report
         )
     else:
-        network, scorer, expected = _fit_published(history, given, rules, watched, muted, report)
-        faulty = np.zeros(expected.shape, bool)
-    if not np.isfinite(expected).all():
+        network, scorer, seen = _fit_published(history, given, rules, watched, muted, report)
+        faulty = np.zeros(history.readings.shape, bool)
+    if not np.isfinite(seen.mean).all():
         raise InputError("training gave no finite estimates; check the history for wild values")
-    quality = np.where(signals.resolution > 0, _explained(history, expected), np.nan)
+    quality = np.where(signals.resolution > 0, _explained(history, seen.mean[0]), np.nan)
+    curves = Curves.of_history(history, weekday, signals, network.outline.sources, seen, faulty)
     progress(1.0)
     model = fingerprinted(
         Model(
             given.network, columns, timeline, signals, network, scorer, watched, is_input, quality
         )
     )
-    return replace(model, faults=_stretches(faulty & (watched & ~muted)[:, None], labels))
+    faults = _stretches(faulty & (watched & ~muted)[:, None], labels)
+    return replace(model, faults=faults, curves=curves)
 
 
 def _stretches(faulty: np.ndarray, labels: pd.Index) -> list[list[Any]]:
@@ -159,13 +163,14 @@ def _fit_default(
     watched: np.ndarray,
     muted: np.ndarray,
     progress: Progress,
-) -> tuple[Network, Scorer, np.ndarray, np.ndarray]:
+) -> tuple[Network, Scorer, Estimates, np.ndarray]:
     network, estimates, faulty = learn(history, plan, progress)
-    z, expected = estimates.errors(history), estimates.mean[0].copy()
+    z = estimates.errors(history)
+    seen = Estimates(estimates.mean[:1].copy(), estimates.deviation[:1].copy())
     del estimates
     normal = ~faulty if history.unknown is None else ~(faulty | history.unknown)
     used = np.outer(np.isin(VIEWS, views), watched)
-    return network, EvidenceScorer.fit(z, history.restart, normal, used, muted), expected, faulty
+    return network, EvidenceScorer.fit(z, history.restart, normal, used, muted), seen, faulty
 
 
 def _fit_published(
@@ -175,7 +180,7 @@ def _fit_published(
     watched: np.ndarray,
     muted: np.ndarray,
     progress: Progress,
-) -> tuple[Network, Scorer, np.ndarray]:
+) -> tuple[Network, Scorer, Estimates]:
     from gdn.model.published.network import GDN, PublishedNetwork  # PyG takes seconds to import
 
     shape = {name: getattr(given, name) for name in ("dimensions", "heads", "concat")}
@@ -189,7 +194,7 @@ def _fit_published(
         scaling.unit, scaling.median, scaling.quartile_range, watched[:, None]
     )
     z = estimates.errors(history) * ~muted[:, None]
-    return network, scorer.calibrated(z, history, split), estimates.mean[0]
+    return network, scorer.calibrated(z, history, split), estimates
 
 
 def _history(

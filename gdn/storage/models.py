@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from gdn.explain.curves_history import Curves
 from gdn.fitted import Model
 from gdn.model.device import choose_device
 from gdn.model.estimates import Network
@@ -34,7 +35,7 @@ def write_model(model: Model, keywords: dict[str, Any]) -> bytes:
     return pack(
         "model",
         {**facts, "fingerprint": model.fingerprint, "faults": model.faults, "keywords": plain},
-        arrays,
+        arrays | flatten("curves", model.curves),
     )
 
 
@@ -63,6 +64,7 @@ def read_model(data: bytes, device: str, name: str) -> tuple[Model, dict[str, An
             quality=arrays["quality"],
             faults=facts["faults"],
             fingerprint=facts["fingerprint"],
+            curves=rebuild("curves", Curves, arrays) if under("curves", arrays) else None,
         )
     return model, keywords
 

@@ -42,6 +42,7 @@ NAMES = {
     "drift_release",
     "Scaling": "low span median quartile_range share limit",
     "MaximumScorer": "slope offset calibration rows settling",
+    "Curves": "middle width expected deviation counts",
     # Stream states
     "Tail": "rows",
     "Blocks": "done partial rows",

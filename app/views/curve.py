@@ -1,0 +1,87 @@
+"""The card with the learned curve of one edge, which several pages show."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from gdn.app import address, parts
+from gdn.app.visit import Visit
+from gdn.charts import style, words
+from gdn.charts.curves import plot_curve
+from gdn.explain.curves import curve_sources, learned_curve
+from gdn.phrases import counted
+
+CAPTION = (
+    "The line is what the model expects along this neighbour, with the others as they usually are "
+    "there. Each row is adjusted for the others, so its distance from the line is the model's own "
+    "error. Grey dots stand for counts of the history's rows."
+)
+NAME_LENGTH = 40
+
+
+def card(visit: Visit, target: Hashable, period: tuple[Any, Any] | None) -> None:
+    """Draw `target` along the source that the key `edge` names, or else along its strongest.
+
+    The target's own name stands for the calendar. Without a `period` there are no rows on top.
+    """
+    sources = curve_sources(visit.detector.model_, target)
+    with st.card("Learned curve", caption=CAPTION if len(sources) else None):
+        if sources.empty:
+            parts.notice("This sensor has no curve.", "It was constant, or has no neighbours.")
+            return
+        titles = visit.info["display_name"]
+        short = style.short_names(titles[sources.index].tolist(), NAME_LENGTH)
+
+        def describe(source: Hashable) -> str:
+            name = "The time of day" if source == target else short[titles[source]]
+            return f"{name} · {sources[source]:.0%}"
+
+        source = address.choose(
+            st.selectbox,
+            "Along the neighbour (with its share of the attention)",
+            "edge",
+            list(sources.index),
+            sources.index[0],
+            format_func=describe,
+            width=400,
+        )
+        period = period if visit.has_rows else None
+        figure, notes = visit.remember(
+            ("curve", visit.detector.fingerprint_, source, target, period),
+            lambda: _drawn(visit, source, target, period),
+        )
+        if figure.data:
+            parts.chart(
+                figure, "curve", "The learned curve, with the history and the period's rows"
+            )
+        parts.paragraphs(notes)
+
+
+def _drawn(
+    visit: Visit, source: Hashable, target: Hashable, period: tuple[Any, Any] | None
+) -> tuple[go.Figure, list[str]]:
+    pair, scored = list(dict.fromkeys([source, target])), None
+    if period:  # in the data's own zone, which is the calendar's if the model names none
+        table = visit.source.table
+        expected, high = (table(part, *period, [target]) for part in ("expected", "expected_high"))
+        scored = table("readings", *period, pair), expected, high
+    curve = learned_curve(visit.detector._chosen, source, target, scored)
+    notes = list(curve.notes)
+    if period and len(rows := curve.rows):
+        below = int((rows["outside"] & (rows["reading"] < rows["expected"])).sum())
+        notes.insert(
+            0,
+            f"{words.period(*period)}: of {counted(len(rows), 'row')}, {below:,} below and "
+            f"{int(rows['outside'].sum()) - below:,} above their own expected range, which "
+            "widens while the plant moves.",
+        )
+        curve = replace(curve, rows=visit.local(rows))
+    notes += [
+        f"{visit.info.at[name, 'display_name']} is muted, so the model does not read it."
+        for name in pair
+        if visit.info.at[name, "role"] == "muted"
+    ]
+    return plot_curve(curve), notes
