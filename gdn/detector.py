@@ -159,7 +159,8 @@ class Detector(Keywords, BaseEstimator):
         if not isinstance(every, int | np.integer) or every < 1:
             raise InputError(f"every must be a whole number of rows from 1, not {every!r}")
         period = locate_period(frame.index, start, end)
-        running, labels, off = self._running(frame.iloc[: period.stop], maintenance)
+        frame = frame.iloc[: period.stop]
+        running, labels, off = self._running(frame, within(frame.index, maintenance))
         shown, columns = np.zeros(len(off), bool), model.columns
         shown[period.start :: every] = True
         return attention_table(
@@ -330,13 +331,12 @@ class Detector(Keywords, BaseEstimator):
         return replace(model, tolerance=tolerance if tolerance.any() else None, titles=titles)
 
     def _running(
-        self, frame: pd.DataFrame, maintenance: Periods | None = None
+        self, frame: pd.DataFrame, stopped: np.ndarray | bool = False, clock: Clock | None = None
     ) -> tuple[Rows, pd.Index, np.ndarray]:
-        """The rows that are not off, their labels, and which rows are off."""
+        """The rows that are not off or `stopped`, their labels, and which rows are."""
         model = self._model
         values = model.columns.select(frame)[0]
-        off = Condition.parse(self.off_when, model.columns).holds(values)
-        off |= within(frame.index, maintenance)
-        begins = [place for place in run_starts(frame) if place > 0]
-        running = model.timeline.running(Clock(), values, frame.index, off, begins)
+        off = Condition.parse(self.off_when, model.columns).holds(values) | stopped
+        begins = [place for place in run_starts(frame) if place >= 0]
+        running = model.timeline.running(clock or Clock(), values, frame.index, off, begins)
         return running, frame.index[~off], off

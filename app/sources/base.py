@@ -8,9 +8,11 @@ import pandas as pd
 
 from gdn import Detector
 from gdn.app.sources.memo import Memo
+from gdn.app.sources.sums import Sums
 
 Part = Literal["readings", "expected", "expected_low", "expected_high", "sensor_scores"]
 Names = Sequence[Hashable] | None
+MEMO_SIZE = 48
 
 
 class Source(ABC):
@@ -22,8 +24,15 @@ class Source(ABC):
     name: str
     notes: Sequence[str] = ()
 
-    def __init__(self, name: str) -> None:
-        self.name, self.memo = name, Memo(48)
+    @property
+    @abstractmethod
+    def memo(self) -> Memo:
+        """Where pages keep what they have worked out."""
+
+    @property
+    @abstractmethod
+    def sums(self) -> Sums:
+        """The mean attention of any period."""
 
     @property
     @abstractmethod
@@ -48,6 +57,10 @@ class Source(ABC):
     def table(self, part: Part, start: Any, end: Any, sensors: Names = None) -> pd.DataFrame:
         """Numbers, with a column for each of `sensors` or for all."""
 
+    @abstractmethod
+    def rows_as_read(self, start: Any, end: Any) -> pd.DataFrame:
+        """The readings as a detector takes them, with states as words."""
+
     def peaks(self, start: Any, end: Any) -> pd.DataFrame:
         """The sensor scores, which over a long range may be thinned to their extremes."""
         return self.table("sensor_scores", start, end)
@@ -64,9 +77,10 @@ class Source(ABC):
     def trends(self) -> pd.DataFrame:
         """As `Result.trends`, at the last row."""
 
-    def pieces(self) -> Iterator[tuple[Any, Any]]:
-        """All rows, as ranges that fit in memory."""
-        yield from filter(None, [self.span()])
+    def pieces(self, start: Any = None) -> Iterator[tuple[Any, Any]]:
+        """The rows from `start` on, as ranges that fit in memory."""
+        if span := self.span():
+            yield span[0] if start is None else start, span[1]
 
     def rows(self, count: float) -> Any:
         """The distance between labels that is `count` rows in the model's history."""

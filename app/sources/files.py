@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 from gdn import Detector
-from gdn.app.sources.base import Names, Part, Source
+from gdn.app.sources.base import MEMO_SIZE, Names, Part, Source
 from gdn.app.sources.memo import Memo
+from gdn.app.sources.sums import Sums
 from gdn.result import Result
 from gdn.tables.periods import locate_period
 
@@ -23,11 +24,22 @@ class FileSource(Source):
         result: Result | None = None,
         data: pd.DataFrame | None = None,
         history: pd.DataFrame | None = None,
+        original: "FileSource | None" = None,
     ) -> None:
-        super().__init__(name)
+        self.name, self._memo = name, Memo(MEMO_SIZE)
         self._detector, self._sensitivities = detector, Memo(6)
         self.result, self.data, self.history = result, data, history
         self.notes = result.notes if result else ()
+        self._original, self._sums = original, Sums(self, detector)
+        self.sums.warm()
+
+    @property
+    def memo(self) -> Memo:
+        return self._memo
+
+    @property
+    def sums(self) -> Sums:
+        return (self._original or self)._sums  # the sensitivity changes no attention
 
     @property
     def detector(self) -> Detector:
@@ -39,7 +51,7 @@ class FileSource(Source):
         def judged() -> FileSource:
             result = self._scored.with_sensitivity(false_alarm_every=false_alarm_every)
             detector = copy.copy(self._detector).set_params(false_alarm_every=false_alarm_every)
-            return FileSource(self.name, detector, result, self.data, self.history)
+            return FileSource(self.name, detector, result, self.data, self.history, self)
 
         return self._sensitivities.get(false_alarm_every, judged)
 
@@ -59,6 +71,10 @@ class FileSource(Source):
         rows = getattr(self._scored, part).iloc[self._positions(start, end)]
         return rows if sensors is None else rows[list(sensors)]
 
+    def rows_as_read(self, start: Any, end: Any) -> pd.DataFrame:
+        data = self._scored.readings if self.data is None else self.data
+        return data.iloc[self._positions(start, end)]
+
     def attention(self, start: Any, end: Any, count: int, **options: Any) -> pd.DataFrame:
         rows = self._positions(start, end)
         every = max(1, -(-(rows.stop - rows.start) // count))
@@ -69,7 +85,7 @@ class FileSource(Source):
         return self._scored.rank_sensors(start, end)
 
     def trends(self) -> pd.DataFrame:
-        return self._scored.trends()
+        return self._memo.get("trends", self._scored.trends)
 
     @property
     def _scored(self) -> Result:

@@ -3,14 +3,15 @@
 from collections.abc import Hashable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gdn import Detector
-from gdn.app.sources.base import Names, Part, Source
+from gdn.app.sources.base import MEMO_SIZE, Names, Part, Source
 from gdn.app.sources.memo import Memo
+from gdn.app.sources.sums import Sums
 from gdn.charts.thinning import bucket_starts, envelope
 from gdn.explain.attention import lookback
 from gdn.files import PathLike
@@ -21,10 +22,24 @@ WHOLE_PIECES = 4  # a range with more pieces than this is never in memory at onc
 PIECE_BUCKETS = 256
 
 
+class _Caches(NamedTuple):
+    memo: Memo
+    thinned: Memo
+    sums: Sums
+
+
 class StoreSource(Source):
     def __init__(self, path: PathLike) -> None:
-        super().__init__(Path(path).name)
-        self.store, self._thinned = Store(path), Memo(1024)
+        self.name, self.store, self._latest = Path(path).name, Store(path), Memo(1)
+        self.sums.warm()
+
+    @property
+    def memo(self) -> Memo:
+        return self._caches().memo
+
+    @property
+    def sums(self) -> Sums:
+        return self._caches().sums
 
     @property
     def detector(self) -> Detector:
@@ -54,11 +69,15 @@ class StoreSource(Source):
             for piece in pieces
         )
 
+    def rows_as_read(self, start: Any, end: Any) -> pd.DataFrame:
+        return self.store.readings(start, end)
+
     def peaks(self, start: Any, end: Any) -> pd.DataFrame:
         pieces = list(self.store.pieces(start, end))
         if len(pieces) <= WHOLE_PIECES:
             return super().peaks(start, end)
-        return pd.concat(self._thinned.get(piece, partial(self._thin, *piece)) for piece in pieces)
+        thinned = self._caches().thinned
+        return pd.concat(thinned.get(piece, partial(self._thin, *piece)) for piece in pieces)
 
     def attention(self, start: Any, end: Any, count: int, **options: Any) -> pd.DataFrame:
         detector = self.detector
@@ -80,8 +99,15 @@ class StoreSource(Source):
     def trends(self) -> pd.DataFrame:
         return self.store.trends()
 
-    def pieces(self) -> Iterator[tuple[Any, Any]]:
-        return self.store.pieces()
+    def pieces(self, start: Any = None) -> Iterator[tuple[Any, Any]]:
+        return self.store.pieces(start)
+
+    def _caches(self) -> _Caches:
+        """Empty ones, whenever the model changes or another store has taken this one's path."""
+        identity, detector = self.store.status().revision[0], self.detector
+        return self._latest.get(
+            (identity, detector), lambda: _Caches(Memo(MEMO_SIZE), Memo(1024), Sums(self, detector))
+        )
 
     def _thin(self, start: Any, end: Any) -> pd.DataFrame:
         scores = self.store.sensor_scores(start, end)
