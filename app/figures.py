@@ -18,5 +18,11 @@ def sensors(
     panel: int,
 ) -> go.Figure:
     """Actual against expected readings, with the rows of these incidents shaded."""
-    actual, expected = (visit.table(part, *period, names) for part in ("readings", "expected"))
-    return plot_sensors(actual, expected, visit.info, names, incidents, panel=panel)
+    actual, expected, low, high = (
+        visit.table(part, *period, names)
+        for part in ("readings", "expected", "expected_low", "expected_high")
+    )
+    status = visit.local(visit.source.scores(*period))["status"]
+    return plot_sensors(
+        actual, expected, visit.info, names, incidents, status=status, band=(low, high), panel=panel
+    )

@@ -1,5 +1,6 @@
 """What a detector found in some rows."""
 
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _STATUS = pd.CategoricalDtype(STATUSES)
 RANGE = 3  # standard deviations to each side of the expected value
+_SIDES = {"expected_low": -1, "expected_high": 1}
 
 
 class Result:
@@ -95,12 +97,12 @@ class Result:
     @cached_property
     def expected_low(self) -> pd.DataFrame:
         """The low end of the expected range, which depends on the operating point."""
-        return self._by_sensor(self._scores.trace.expected - RANGE * self._scores.deviation)
+        return self.part("expected_low")
 
     @cached_property
     def expected_high(self) -> pd.DataFrame:
         """The high end of the expected range."""
-        return self._by_sensor(self._scores.trace.expected + RANGE * self._scores.deviation)
+        return self.part("expected_high")
 
     @cached_property
     def incidents(self) -> pd.DataFrame:
@@ -115,6 +117,16 @@ class Result:
     def has_incidents(self) -> bool:
         """Whether `incidents` has any row, without building it."""
         return bool(self._verdict.incidents)
+
+    def part(
+        self, name: str, sensors: Sequence[Hashable] | None = None, rows: slice = slice(None)
+    ) -> pd.DataFrame:
+        """Some of the table by sensor called `name`, without computing the rest of it."""
+        if side := _SIDES.get(name):
+            expected, deviation = (self.part(n, sensors, rows) for n in ("expected", "deviation"))
+            return expected + side * RANGE * deviation
+        table = getattr(self, name).iloc[rows]
+        return table if sensors is None else table[list(sensors)]
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The tables as they lie in memory, by row; statuses and top sensors as codes."""
@@ -174,7 +186,7 @@ class Result:
         return Result(model, self._before, self._scores, verdict, *given)
 
     def plot(self) -> "Figure":
-        """The score against its threshold with incidents shaded, over a heat map of the sensors."""
+        """The score against its threshold with its incidents, over a heat map of the sensors."""
         from gdn.charts import plot_result
 
         return plot_result(self.scores, self.sensor_scores, self.incidents)

@@ -33,3 +33,20 @@ class Digest:
         if len(thin) < len(frame):
             numbers = numbers[starts].repeat(2)
         return thin, numbers
+
+
+class TallyDigest:
+    """A growing tally, thinned as a `Digest` of the same rows is, with every row still counted."""
+
+    def __init__(self, most_buckets: int = MOST_BUCKETS) -> None:
+        self._totals = Digest(most_buckets)  # they only rise, so a bucket's extremes are its ends
+
+    def add(self, tally: pd.DataFrame) -> None:
+        """Take the next rows."""
+        before = self._totals.frame.iloc[-1] if self._totals.rows else 0
+        self._totals.add(tally.cumsum() + before)
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        totals = self._totals.frame
+        return totals - totals.shift(fill_value=0)

@@ -1,83 +1,121 @@
 """One HTML file that shows a scoring run, and works offline."""
 
-from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
 from html import escape
 from pathlib import Path
 from string import Template
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
-from gdn.charts import words
-from gdn.charts.digest import Digest
+from gdn.charts import shading, words
+from gdn.charts.digest import Digest, TallyDigest
 from gdn.charts.graph import plot_graph
 from gdn.charts.scores import plot_result
 from gdn.charts.sensors import plot_sensors
+from gdn.charts.totals import Totals
+from gdn.phrases import counted
+
+if TYPE_CHECKING:
+    from gdn.detector import Detector
 
 DETAILED = 12  # incidents that get a chart of their suspects
 SUSPECTS = 3
 CONTEXT_ROWS = 60
+EXCERPT_BUCKETS = 300
+PARTS = ("readings", "expected", "expected_low", "expected_high")
+
+Tables = Callable[[Any, Sequence[Hashable] | None], pd.DataFrame]
+
+
+class _Excerpt:
+    """The suspects' rows around one incident."""
+
+    def __init__(self) -> None:
+        self.parts = {part: Digest(EXCERPT_BUCKETS) for part in PARTS}
+        self.tally = TallyDigest(EXCERPT_BUCKETS)
+        self.sensors: list[Hashable] = []
 
 
 class Report:
-    """Collects results block by block, in bounded memory, and keeps every spike and incident."""
+    """Collects results block by block, in bounded memory, and keeps every spike and incident.
 
-    def __init__(self, title: str, graph: pd.DataFrame, sensor_info: pd.DataFrame) -> None:
-        self._title, self._graph, self._info = title, graph, sensor_info
+    `detector` has the sensitivity that the rows were judged with.
+    """
+
+    def __init__(self, title: str, detector: "Detector", old: Any = None) -> None:
+        if old is not None:
+            self._title, self._graph, self._info, self._budget, step = (
+                title,
+                detector,
+                old,
+                None,
+                None,
+            )
+        else:
+            self._title, self._budget, step = title, words.budget(detector), detector.step_
+            self._info, graph = detector.sensor_info_, detector.graph_
+            self._graph = graph[graph["target"].map(self._info["kind"]) != "constant"]
         self._scores, self._sensor_scores = Digest(), Digest()
-        self._statuses: Counter[str] = Counter()
+        self._tally, self._totals = TallyDigest(), Totals(step)
         self._incidents: dict[int, dict[Any, Any]] = {}
         self._no_incidents = pd.DataFrame()
-        self._excerpts: dict[int, tuple[Digest, Digest]] = {}
+        self._excerpts: dict[int, _Excerpt] = {}
 
-    def add(
-        self,
-        scores: pd.DataFrame,
-        sensor_scores: pd.DataFrame,
-        readings: pd.DataFrame,
-        expected: pd.DataFrame,
-        incidents: pd.DataFrame,
-    ) -> None:
-        """Take the next block. A later version of an incident replaces the earlier one."""
-        self._no_incidents = incidents.iloc[:0]
-        self._incidents |= {row["id"]: row for row in incidents.to_dict("records")}
+    def add(self, scores: pd.DataFrame, incidents: pd.DataFrame, part: Tables, *old: Any) -> None:
+        """Take the next block of rows, and the incidents that touch it.
+
+        `part(name, sensors)` gives the block's tables by sensor, as `Result.part` does.
+        """
+        if old:
+            given = {"sensor_scores": incidents, "readings": part, "expected": old[0]}
+            incidents = old[1]
+            part = lambda n, s: (t := given.get(n, old[0] * np.nan))[s or t.columns]  # noqa: E731
+        self.add_incidents(incidents)
         if scores.empty:
             return
-        self._statuses.update(scores["status"].value_counts().to_dict())
-        off = (scores["status"] == "off").to_numpy(float)
-        self._scores.add(scores[["score", "threshold"]].assign(off=off))
-        self._sensor_scores.add(sensor_scores)
+        self._totals.add(scores["status"])
+        self._tally.add(shading.tally(scores["status"]))
+        self._scores.add(scores[["score", "threshold"]])
+        self._sensor_scores.add(part("sensor_scores", None))
 
         candidates = [self._incidents[number] for number in {*self._excerpts, *incidents["id"]}]
         kept = {*_gravest(candidates), *(row["id"] for row in candidates if row["open"])}
-        self._excerpts = {n: self._excerpts.get(n) or (Digest(300), Digest(300)) for n in kept}
-        for number in kept.intersection(incidents["id"]):
-            incident, (actual, estimate) = self._incidents[number], self._excerpts[number]
-            first, stop = readings.index.slice_locs(incident["start"], incident["end"])
-            context = max(CONTEXT_ROWS, (stop - first) // 2)
-            rows = slice(max(0, first - context), stop + context)
-            named = [sensor for sensor in incident["sensors"][: 2 * SUSPECTS] if sensor in readings]
-            if not (sensors := list(dict.fromkeys([*actual.frame, *named]))):
-                continue
-            actual.add(readings.iloc[rows][sensors])
-            estimate.add(expected.iloc[rows][sensors])
+        self._excerpts = {number: self._excerpts.get(number) or _Excerpt() for number in kept}
+        touched = {number: self._excerpts[number] for number in kept.intersection(incidents["id"])}
+        for number, excerpt in touched.items():
+            named = self._incidents[number]["sensors"][: 2 * SUSPECTS]
+            known = [sensor for sensor in named if sensor in self._info.index]
+            excerpt.sensors = list(dict.fromkeys([*excerpt.sensors, *known]))
+        if sensors := list({name for excerpt in touched.values() for name in excerpt.sensors}):
+            tables = {name: part(name, sensors) for name in PARTS}
+            for number, excerpt in touched.items():
+                _extend(excerpt, self._incidents[number], scores["status"], tables)
+
+    def add_incidents(self, incidents: pd.DataFrame) -> None:
+        """List these too. A later version of an incident replaces the earlier one."""
+        self._no_incidents = incidents.iloc[:0]
+        self._incidents |= {row["id"]: row for row in incidents.to_dict("records")}
 
     def html(self) -> str:
         """The whole page."""
         records = [self._incidents[number] for number in sorted(self._incidents)]
         incidents = pd.DataFrame(records) if records else self._no_incidents
         detailed = sorted(_gravest([row for row in records if row["id"] in self._excerpts]))
-        parts = [self._overview(incidents), _table(records, detailed)]
+        looked = self._scores.rows and self._totals.share("normal", "alarm", "drift")
+        parts = [self._overview(incidents) if self._scores.rows else ""]
+        parts += [] if looked else ["<p><strong>No rows were scored.</strong></p>"]
+        parts += [_table(records, detailed)] if looked or records else []
         if 0 < len(detailed) < len(records):
             parts.append(f"<p>The {len(detailed)} incidents with the highest peaks follow.</p>")
-        parts += [self._detail(incidents[incidents["id"] == number]) for number in detailed]
+        parts += [self._detail(self._incidents[number]) for number in detailed]
         if len(self._graph):
             parts.append(
                 f"<h2>Sensor graph</h2><p>{words.ATTENTION_CAVEAT}</p>"
-                + _chart(plot_graph(self._graph))
+                f'<div class="wide" tabindex="0">{_chart(plot_graph(self._graph))}</div>'
             )
         page = Template(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
         return page.substitute(
@@ -85,38 +123,70 @@ class Report:
         )
 
     def _overview(self, incidents: pd.DataFrame) -> str:
-        thin, rows = self._scores.frame, self._scores.rows
-        if not rows:
-            return "<p>No rows were scored.</p>"
-        facts = {
-            "Incidents": f"{len(incidents):,}",
-            "Still open": f"{incidents['open'].sum():,}",
-            "Rows in alarm": f"{self._statuses['alarm'] / rows:.1%}",
-            "Rows": f"{rows:,}",
-            "Sensors": f"{len(self._info):,}",
-        }
-        cards = "".join(f"<div><dt>{name}</dt><dd>{n}</dd></div>" for name, n in facts.items())
-        scores = thin.assign(status=np.where(thin["off"] > 0, "off", "normal"))
+        thin = self._scores.frame
         zone = getattr(thin.index, "tz", None) or ""
+        extent = [
+            f"{words.period(thin.index[0], thin.index[-1])} {zone}".strip(),
+            counted(self._scores.rows, "row"),
+            counted(len(self._info), "sensor"),
+        ]
+        high, still_open = (incidents["severity"] == "high").sum(), incidents["open"].sum()
+        facts = {
+            "Incidents": (f"{len(incidents):,}", f"{high:,} of high severity"),
+            "Still open": (f"{still_open:,}", "at the last row"),
+            "Time in alarm": self._totals.describe("alarm"),
+            "Time in drift": self._totals.describe("drift"),
+            "Time without data": self._totals.describe("no_data"),
+            "Time off": self._totals.describe("off"),
+        }
+        cards = "".join(
+            f"<div><dt>{name}</dt><dd>{value}<small>{remark}</small></dd></div>"
+            for name, (value, remark) in facts.items()
+        )
+        sensitivity = (
+            f"set for about one false alarm in {self._budget} of normal operation"
+            if self._budget
+            else "the published network's own threshold, which has no false-alarm budget"
+        )
+        figure = plot_result(thin, self._sensor_scores.frame, incidents, tally=self._tally.frame)
         return (
-            f"<p>{words.period(thin.index[0], thin.index[-1])} {zone}</p><dl>{cards}</dl>"
-            + _chart(plot_result(scores, self._sensor_scores.frame, incidents))
+            f"<p>{escape(' · '.join(extent))}</p><p>Sensitivity: {sensitivity}.</p>"
+            f"<dl>{cards}</dl>{_chart(figure)}"
         )
 
-    def _detail(self, incident: pd.DataFrame) -> str:
-        row = incident.iloc[0]
-        actual, estimate = (digest.frame for digest in self._excerpts[row["id"]])
-        sensors = [sensor for sensor in row["sensors"] if sensor in actual][:SUSPECTS]
+    def _detail(self, row: dict[Any, Any]) -> str:
+        excerpt = self._excerpts[row["id"]]
+        actual, expected, low, high = (digest.frame for digest in excerpt.parts.values())
         text = (
-            f'<h2 id="incident-{row["id"]}">Incident {row["id"]}'
+            f'<h2 id="incident-{row["id"]}">Incident {row["id"]} {_severity(row, " severity")}'
             f" <small>{words.period(row['start'], row['end'])}</small></h2>"
             f"<p>{escape(row['summary'])}</p>"
         )
-        if not sensors:
+        if not (sensors := [sensor for sensor in row["sensors"] if sensor in actual][:SUSPECTS]):
             return text
+        shown = actual, expected, self._info, sensors
         return text + _chart(
-            plot_sensors(actual, estimate, self._info, sensors, incident, panel=100)
+            plot_sensors(*shown, band=(low, high), tally=excerpt.tally.frame, panel=100)
         )
+
+
+def _extend(
+    excerpt: _Excerpt, incident: dict[Any, Any], status: pd.Series, tables: dict[str, pd.DataFrame]
+) -> None:
+    """Add the incident's rows in this block, and some to each side."""
+    if not excerpt.sensors:
+        return
+    first, stop = status.index.slice_locs(incident["start"], incident["end"])
+    context = max(CONTEXT_ROWS, (stop - first) // 2)
+    rows = slice(max(0, first - context), stop + context)
+    for name, table in tables.items():
+        excerpt.parts[name].add(table.iloc[rows][excerpt.sensors])
+    excerpt.tally.add(shading.tally(status.iloc[rows], pd.DataFrame([incident])))
+
+
+def _severity(incident: dict[Any, Any], noun: str = "") -> str:
+    level = escape(incident["severity"])
+    return f'<span class="severity {level}">{level}{noun}</span>'
 
 
 def _gravest(incidents: list[dict[Any, Any]]) -> list[int]:
@@ -132,6 +202,7 @@ def _table(incidents: list[dict[Any, Any]], linked: list[int]) -> str:
         number = row["id"]
         cells = (
             f'<a href="#incident-{number}">{number}</a>' if number in linked else number,
+            _severity(row),
             words.moment(row["start"]),
             words.length(row["start"], row["end"]) + (", open" if row["open"] else ""),
             row["status"].replace("_", " "),
@@ -140,9 +211,10 @@ def _table(incidents: list[dict[Any, Any]], linked: list[int]) -> str:
             escape(row["summary"]),
         )
         lines.append("<tr>" + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>")
-    titles = ("#", "Start", "Length", "Status", "Kind", "Peak", "What happened")
+    titles = ("#", "Severity", "Start", "Length", "Status", "Kind", "Peak", "What happened")
     head = "".join(f"<th>{title}</th>" for title in titles)
-    return f"<h2>Incidents</h2><table><tr>{head}</tr>\n" + "\n".join(lines) + "</table>"
+    rows = "\n".join(lines)
+    return f"<h2>Incidents</h2><table><thead><tr>{head}</tr></thead>\n{rows}</table>"
 
 
 def _chart(figure: go.Figure) -> str:

@@ -7,21 +7,14 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from gdn.charts import style
+from gdn.charts import shading, style
 from gdn.charts.style import Trace, faded, literal
-from gdn.charts.thinning import (
-    bucket_starts,
-    envelope,
-    highest,
-    on_axis,
-    places,
-    time_axis,
-    with_gaps,
-)
+from gdn.charts.thinning import envelope, highest, on_an_axis, on_axis, places, time_axis, with_gaps
 
 HEAT_COLUMNS = 360
-SCORE_PIXELS, ROW_PIXELS, GAP_PIXELS, FRAME_PIXELS = 220, 19, 18, 100
-NARROWEST = 0.003  # of the chart's width, so that a one-row incident shows
+SCORE_PIXELS, ROW_PIXELS, GAP_PIXELS, FRAME_PIXELS = 220, 29, 10, 100
+NAME_PIXELS, NAME_LENGTH = 17, 40
+NARROWEST = 0.003  # of the chart's width, so that a one-row incident can be clicked
 LABEL_ROOM, CLICK_ROOM = 0.035, 0.012
 HEAT = [
     [0, faded(style.GREY, 0.07)],
@@ -33,17 +26,25 @@ HEAT = [
 
 
 def plot_result(
-    scores: pd.DataFrame, sensor_scores: pd.DataFrame, incidents: pd.DataFrame, *, most: int = 25
+    scores: pd.DataFrame,
+    sensor_scores: pd.DataFrame,
+    incidents: pd.DataFrame,
+    *,
+    most: int = 25,
+    tally: pd.DataFrame | None = None,
 ) -> go.Figure:
-    """The score against its threshold with incidents shaded, over the `most` worst sensors.
+    """The score against its threshold, over the `most` worst sensors.
 
-    An incident's shading and its peak carry its id as `customdata`.
+    Rows are shaded by their status, or by the `tally` of thinned `scores`. An incident's period
+    and its peak carry its id as `customdata`.
     """
     if scores.empty:
         return style.figure([], SCORE_PIXELS, title={"text": "No rows"})
-    scores, sensor_scores, incidents = _on_an_axis(scores, sensor_scores, incidents)
+    tally = shading.tally(scores["status"]) if tally is None else tally
+    incidents, (scores, sensor_scores, tally) = on_an_axis(incidents, scores, sensor_scores, tally)
     lines = with_gaps(envelope(scores[["score", "threshold"]]))
-    top = 1.15 * np.nanmax(lines.to_numpy(), initial=1e-9)
+    bottom = np.nanmin(lines.to_numpy(), initial=0)
+    top = 1.2 * np.nanmax(lines.to_numpy(), initial=1e-9)
     x = on_axis(lines.index)
     traces: list[Trace] = [
         {
@@ -59,28 +60,39 @@ def plot_result(
             ("threshold", {"color": style.GREY, "width": 1.4, "dash": "dash"}),
         )
     ]
-    traces += [_readout(lines, incidents), *_idle(scores, top)]
-    traces += _incidents(incidents, scores.index, top)
+    traces += [_readout(lines, incidents), *shading.shading(shading.stretches(tally), bottom, top)]
+    traces += _incidents(incidents, tally, bottom, top)
 
     heat, names = _heat_map(sensor_scores, full_colour(scores), most)
-    heat_pixels = ROW_PIXELS * max(len(names), 4)
+    rows = max(len(names), 3)
+    heat_pixels = ROW_PIXELS * rows
     pixels = SCORE_PIXELS + GAP_PIXELS + heat_pixels
     heat["colorbar"] = style.colour_bar(
         "Sensor score", len=min(heat_pixels, 200) / pixels, y=heat_pixels / pixels, yanchor="top"
     )
+    # Each name is above its row, where it takes none of a narrow screen's width.
+    name_axis = style.name_axis(names, NAME_LENGTH, sensor_scores.columns) | {
+        "domain": [0, heat_pixels / pixels],
+        "range": [rows - 0.6, -0.8],
+        "ticklabelposition": "inside",
+        "ticklabeloverflow": "allow",
+        "ticklabelshift": -13,
+        "ticklabelstandoff": 0,
+        "tickfont": {"size": 11},
+    }
     return style.figure(
         [*traces, heat],
         pixels + FRAME_PIXELS,
         barmode="overlay",
+        bargap=0,
         hoverdistance=5,
         xaxis=time_axis(scores.index) | {"anchor": "y2"},
         yaxis={
-            "title": {"text": "Anomaly score"},
+            "title": {"text": "Anomaly score", "standoff": 4},
             "domain": [1 - SCORE_PIXELS / pixels, 1],
-            "range": [np.nanmin(lines.to_numpy(), initial=0), top],
+            "range": [bottom, top],
         },
-        yaxis2=style.name_axis(names)
-        | {"domain": [0, heat_pixels / pixels], "autorange": "reversed"},
+        yaxis2=name_axis,
     )
 
 
@@ -91,40 +103,16 @@ def full_colour(scores: pd.DataFrame) -> float:
     return float(threshold - quiet if quiet < 0.9 * threshold else threshold)
 
 
-def incident_spans(incidents: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
+def _spans(incidents: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
     """The incidents that overlap `index`, with `centre` and `width` for bars on its axis."""
+    if incidents.empty:
+        return incidents
     first, last = on_axis(index[[0, -1]])
     start, end = on_axis(incidents["start"]), on_axis(incidents["end"])
-    if not len(incidents):
-        return incidents.assign(centre=0.0, width=0.0)
     shown = (end >= first) & (start <= last)
     start, end = np.maximum(start, first), np.minimum(end, last)
     width = np.maximum((end - start).astype(float), NARROWEST * (last - first).astype(float))
     return incidents.assign(centre=start + (end - start) / 2, width=width)[shown]
-
-
-def shading(spans: pd.DataFrame, status: str, low: float, high: float) -> Trace:
-    """Bars from `low` to `high` over `spans`, in the colour of `status`."""
-    steady = {"marker": {"opacity": 1}}
-    marker: dict[str, Any] = {
-        "color": faded(style.STATUS_COLOURS[status], 0.2),
-        "line": {"width": 0},
-    }
-    if status != "alarm":  # told apart without colour too
-        marker["pattern"] = {"shape": "/" if status == "drift" else ".", "solidity": 0.25}
-        marker["color"] = faded(style.STATUS_COLOURS[status], 0.45)
-    return {
-        "type": "bar",
-        "name": status.replace("_", " ").capitalize(),
-        "x": spans["centre"].to_numpy(),
-        "width": spans["width"].to_numpy(),
-        "y": np.full(len(spans), high - low),
-        "base": low,
-        "marker": marker,
-        "selected": steady,
-        "unselected": steady,
-        "hoverinfo": "skip",
-    }
 
 
 def _readout(lines: pd.DataFrame, incidents: pd.DataFrame) -> Trace:
@@ -139,13 +127,17 @@ def _readout(lines: pd.DataFrame, incidents: pd.DataFrame) -> Trace:
         "y": clear["score"].to_numpy(np.float32),
         "mode": "lines",
         "line": {"width": 0, "color": style.BLUE},
-        "hovertemplate": "%{x}<br>score %{y:.3~g}<extra></extra>",
+        "hovertemplate": "%{x}<br>score %{y:,.2~f}<extra></extra>",
         "showlegend": False,
     }
 
 
-def _incidents(incidents: pd.DataFrame, index: pd.Index, top: float) -> list[Trace]:
-    spans = incident_spans(incidents, index)
+def _incidents(
+    incidents: pd.DataFrame, tally: pd.DataFrame, bottom: float, top: float
+) -> list[Trace]:
+    """An unseen bar to click over each incident, and a marker at its peak."""
+    index = tally.index
+    spans = _spans(incidents, index)
     if spans.empty:
         return []
     spans["hover"] = [
@@ -157,10 +149,19 @@ def _incidents(incidents: pd.DataFrame, index: pd.Index, top: float) -> list[Tra
         ids, hover = rows["id"].tolist(), rows["hover"].tolist()
         return {"customdata": ids, "hovertext": hover, "hoverinfo": "text"}
 
-    traces = [
-        shading(rows, str(status), 0, top) | about(rows) for status, rows in spans.groupby("status")
-    ]
-    peaks = spans[spans["peak_time"].between(index[0], index[-1]) & (spans["peak_score"] <= top)]
+    unseen = {"color": style.TRANSPARENT, "line": {"width": 0}}
+    period = {"name": "Incidents", "marker": unseen, "showlegend": False}
+
+    # Missing readings have no peak and leave their rows' status alone, so they are marked below.
+    absent = spans["peak_score"].isna()
+    peaks = spans.assign(
+        absent=absent,
+        peak_time=spans["peak_time"].mask(absent, spans["peak_time"].clip(index[0], index[-1])),
+        peak_score=spans["peak_score"].fillna(bottom),
+    )
+    peaks = peaks[peaks["peak_time"].between(index[0], index[-1]) & (peaks["peak_score"] <= top)]
+    there = tally.iloc[places(index).searchsorted(places(pd.Index(peaks["peak_time"])))]
+    drifts = (there["drift"] > there["alarm"]).to_numpy() & ~peaks["absent"]
     peak: Trace = {
         "name": "Peak",
         "x": on_axis(peaks["peak_time"]),
@@ -169,13 +170,14 @@ def _incidents(incidents: pd.DataFrame, index: pd.Index, top: float) -> list[Tra
         "text": _spaced_labels(peaks, index),
         "textposition": "top center",
         "marker": {
-            "size": 9 if len(peaks) < 60 else 5,
-            "color": [style.STATUS_COLOURS[status] for status in peaks["status"]],
+            "size": 9 if len(peaks) < 60 else 4,
+            "color": np.where(drifts, style.PURPLE, style.VERMILLION).tolist(),
+            "symbol": np.where(peaks["absent"], "x", "circle").tolist(),
         },
         "cliponaxis": False,
         "showlegend": False,
     }
-    return [*traces, peak | about(peaks)]
+    return [shading.bars(spans, bottom, top) | period | about(spans), peak | about(peaks)]
 
 
 def _spaced_labels(peaks: pd.DataFrame, index: pd.Index) -> list[str]:
@@ -188,18 +190,6 @@ def _spaced_labels(peaks: pd.DataFrame, index: pd.Index) -> list[str]:
             labels[row] = f"#{peaks['id'].iloc[row]}"
             free &= np.abs(at - at[row]) > LABEL_ROOM * (last - first)
     return labels
-
-
-def _idle(scores: pd.DataFrame, top: float) -> list[Trace]:
-    """Shading for the periods in which the equipment was off."""
-    starts = bucket_starts(scores.index)
-    off = np.logical_and.reduceat((scores["status"] == "off").to_numpy(), starts)
-    if not off.any():
-        return []
-    changes = np.flatnonzero(np.diff(off, prepend=False, append=False))
-    rows = np.append(starts, len(scores) - 1)[changes]
-    periods = pd.DataFrame({"start": scores.index[rows[::2]], "end": scores.index[rows[1::2]]})
-    return [shading(incident_spans(periods, scores.index), "off", 0, top)]
 
 
 def _heat_map(sensor_scores: pd.DataFrame, hot: float, most: int) -> tuple[Trace, list[Any]]:
@@ -228,26 +218,10 @@ def _heat_map(sensor_scores: pd.DataFrame, hot: float, most: int) -> tuple[Trace
         "z": cells[worst],
         "zmin": 0,
         "zmax": hot,
-        "ygap": 2,
+        "ygap": NAME_PIXELS,
         "colorscale": HEAT,
         "hoverongaps": False,
-        "hovertemplate": "<b>%{y}</b><br>%{x}<br>sensor score %{z:.3~g}<extra></extra>",
+        "hovertemplate": "<b>%{y}</b><br>%{x}<br>sensor score %{z:,.2~f}<extra></extra>",
         "yaxis": "y2",
     }
     return trace, names
-
-
-def _on_an_axis(
-    scores: pd.DataFrame, sensor_scores: pd.DataFrame, incidents: pd.DataFrame
-) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """The same tables by row number, unless their index is rising times or numbers."""
-    index = scores.index
-    if index.dtype.kind in "Miuf" and index.is_monotonic_increasing:
-        return scores, sensor_scores, incidents
-    rows = pd.Series(np.arange(len(index)), index)[~index.duplicated()]
-    ends = {name: incidents[name].map(rows) for name in ("start", "end", "peak_time")}
-    return (
-        scores.reset_index(drop=True),
-        sensor_scores.reset_index(drop=True),
-        incidents.assign(**ends),
-    )

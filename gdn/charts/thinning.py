@@ -23,6 +23,18 @@ def on_axis(labels: Any) -> np.ndarray:
     return index.to_numpy(float)
 
 
+def on_an_axis(
+    incidents: pd.DataFrame, *tables: pd.DataFrame
+) -> tuple[pd.DataFrame, tuple[pd.DataFrame, ...]]:
+    """The same by row number, unless the tables' index is rising times or numbers."""
+    index = tables[0].index
+    if index.dtype.kind in "Miuf" and index.is_monotonic_increasing:
+        return incidents, tables
+    rows = pd.Series(np.arange(len(index)), index)[~index.duplicated()]
+    ends = {name: incidents[name].map(rows) for name in ("start", "end", "peak_time")}
+    return incidents.assign(**ends), tuple(table.reset_index(drop=True) for table in tables)
+
+
 def time_axis(index: pd.Index) -> dict[str, Any]:
     """The x axis for these rows, with the zone in its title."""
     if isinstance(index, pd.DatetimeIndex):

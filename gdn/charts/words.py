@@ -1,10 +1,14 @@
 """Times, lengths and incidents as the dashboard and the report write them."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from gdn.phrases import counted
 from gdn.tables.time_axis import describe_duration
+
+if TYPE_CHECKING:
+    from gdn.detector import Detector
 
 KINDS = {
     "process": "Process change",
@@ -41,3 +45,15 @@ def length(start: Any, end: Any) -> str:
         return "1 row"
     timed = isinstance(start, pd.Timestamp)
     return describe_duration(end - start) if timed else f"{end - start + 1:,} rows"
+
+
+def budget(detector: "Detector") -> str | None:
+    """The false-alarm budget in force, such as "7 d" or "4,000 rows".
+
+    A published network's own threshold has none.
+    """
+    model, every = detector.model_, detector.false_alarm_every
+    if every is None and model.kind != "default":
+        return None
+    rows, step = model.alarm_rule(every).budget, detector.step_
+    return counted(round(rows), "row") if step is None else describe_duration(rows * step)

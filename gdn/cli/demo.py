@@ -59,10 +59,8 @@ def run(args: Args) -> None:
     detector.save(model)
     write_table(result.scores, scores)
     write_table(result.incidents, incidents, index=False)
-    report = Report("Simulated water plant", detector.graph_, detector.sensor_info_)
-    report.add(
-        result.scores, result.sensor_scores, result.readings, result.expected, result.incidents
-    )
+    report = Report("Simulated water plant", detector)
+    report.add(result.scores, result.incidents, result.part)
     with atomic_path(page) as scratch:
         scratch.write_text(report.html(), encoding="utf-8")
 

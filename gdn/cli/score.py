@@ -160,16 +160,16 @@ def _write_outputs(args: Args, detector: "Detector", batch: "Batch") -> None:
     if args.report:
         from gdn.charts.report import Report
 
-        report = Report(short_name(args.data[0]), detector.graph_, detector.sensor_info_)
+        report = Report(short_name(args.data[0]), detector)
     with table_writer(args.out) as writer, naming(source_name(args.data)):
         for result in batch.score(_blocks(args, batch)):
             writer.write(result.table(sensors=args.sensors))
             if report:
-                tables = result.scores, result.sensor_scores, result.readings, result.expected
-                report.add(*tables, result.incidents)
+                report.add(result.scores, result.incidents, result.part)
     if args.incidents:
         write_table(batch.incidents, args.incidents, index=False)
     if report:
+        report.add_incidents(batch.incidents)  # an earlier run's may still be open
         with atomic_path(args.report) as scratch:
             scratch.write_text(report.html(), encoding="utf-8")
 
