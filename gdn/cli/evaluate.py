@@ -5,8 +5,24 @@
   gdn evaluate plant.gdn year.csv --from 2025-04-01 --labels repairs.csv --warning 10d
   gdn evaluate plant.gdn march.csv
 
-Labels are a column (0/1, Normal/Attack and the like) or a file of periods with the columns
-start, end and, optionally, sensors. Without labels, faults are injected into a copy of the data.
+Labels are a column or a file of periods. Without them, faults are injected into a copy of the data.
+
+In a column, case, spaces and underscores do not matter. Rows with other values than these are left
+out of every figure unless --normal or --faulty names them; a column of 1 and -1 needs both.
+
+  normal: 0, false, no, normal, nominal, ok, good, healthy, benign, no attack, no fault
+  faulty: 1, true, yes, abnormal, alarm, anomalous, anomaly, attack, bad, failure, fault, faulty,
+          outlier
+
+A file has these columns, and every row outside its periods is normal. --day-first, --month-first
+and --timezone apply to it too; give --timezone if only one of the two files has a zone.
+
+  start (or begin, from, start_time)   a time, or a row number from 0
+  end (or stop, to, until, end_time)   inclusive; in a file of bare dates, the whole day
+  sensors (or tags)                    optional causes, separated by semicolons or commas
+
+A log for --warning needs no end, and may call its start failure, date or time, or have both of
+the last two. A date alone is the start of that day.
 """
 
 import sys
@@ -40,7 +56,7 @@ PARAMETERS = [
     Option(
         "--warning",
         "DURATION",
-        "the labels are failures, and a flag this long before one is a warning",
+        "the labels are failures, and a flag this long (or so many rows) before one is a warning",
         **_LABELLED,
     ),
     Option(
@@ -60,7 +76,7 @@ PARAMETERS = [
         )
         for meaning in ("normal", "faulty")
     ),
-    Option("--events", "FILE", "write a row for each labelled fault", **_LABELLED),
+    Option("--events", "FILE", "write each fault's found_as, delay and suspects", **_LABELLED),
     Option("--sensors", "NAME...", "inject into these only", several=True, own=True, **_UNLABELLED),
     Option("--trials", "N", "places to inject at (default: 5)", type=int, **_UNLABELLED),
     Option("--rows", "N", "a fault's length (default: 30)", type=int, **_UNLABELLED),

@@ -1,6 +1,7 @@
 """Learn normal operation from history, and save the model as one file.
 
 No labels are needed. Several files train one model, and no window spans two of them.
+Give it every normal way of running, as what the history lacks will alarm.
 
   gdn fit history.csv --out plant.gdn
   gdn fit year.csv --to 2025-03-31 --out plant.gdn --config plant.toml

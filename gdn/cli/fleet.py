@@ -1,8 +1,10 @@
 """Keep one model per asset, on local worker processes or a Dask cluster.
 
-DATA is a table, a server or a partitioned Parquet folder (name its column or label of assets with
---by), or a folder with a file or subfolder for each asset. Paths may be URLs such as s3://.
-A second run skips the assets whose data has not changed.
+DATA is a wide or long table, a folder of such tables, a server or a partitioned Parquet folder
+(name its column or label of assets with --by), or a folder with a file or subfolder for each asset.
+Paths may be URLs such as s3://. A second run skips the assets whose data has not changed.
+
+The exit status is 3 if any asset failed, 2 if the run did not finish, and 1 for --fail-on-alarm.
 
   gdn fleet fit history.csv --by pump --out models
   gdn fleet score models today.csv --by pump --out results

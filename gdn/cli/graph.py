@@ -1,7 +1,8 @@
 """Export the learned sensor graph. An edge's weight is its mean attention.
 
 The extension picks the format: .csv, .parquet or .jsonl for a table of source, target and
-weight; .graphml for Gephi, yEd or NetworkX; .pt for PyG: Data(**torch.load(path)).
+weight; .graphml, which adds each sensor's unit and R2, for Gephi, yEd or NetworkX; .pt, a dict of
+x (the embeddings), edge_index, edge_weight and names, for PyG: Data(**torch.load(path)).
 
   gdn graph plant.gdn --out graph.graphml
 """

@@ -1,6 +1,7 @@
 """Say how an export is read, grade each sensor, and say what gdn will do about each finding.
 
-DATA is files, folders, or - for standard input.
+DATA is files, folders, or - for standard input. --write-config fits a model to make its
+guesses, and drafts sensors that look like weather as inputs, so check those.
 
   gdn inspect history.csv
   gdn inspect history.xlsx --sheet 2 --step 5min --out grades.csv

@@ -36,6 +36,14 @@ COMMANDS = {
     "fleet": "fit or score one model per asset",
 }
 COMPLETE = "_GDN_COMPLETE"
+EPILOG = f"""Start with `gdn demo`. `gdn COMMAND --help` describes a command.
+
+\b
+For completion, add a line to your shell's startup file:
+  bash   eval "$({COMPLETE}=bash_source gdn)"
+  zsh    eval "$({COMPLETE}=zsh_source gdn)"
+  fish   {COMPLETE}=fish_source gdn | source
+"""
 BAD_INPUT = 2
 INTERRUPTED = 130
 
@@ -45,7 +53,7 @@ def build_command() -> Group:
     root = Group(
         "gdn",
         help="Find anomalies in sensor data, and the sensor to look at.",
-        epilog="Start with `gdn demo`. `gdn COMMAND --help` describes a command.",
+        epilog=EPILOG,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name, summary in COMMANDS.items():

@@ -1,9 +1,18 @@
 """Fit a new model, with the old one's settings, on the history in a monitor's store.
 
-Incidents are left out of training unless they were marked as false alarms or accepted. Both
-models are replayed, and the new one is written only if it is no worse on false alarms in the
-latest rows, which neither trained on, on confirmed incidents, and on injected faults. Otherwise
-the exit status is 1.
+Incidents are left out of training, except false alarms, accepted ones and those of kind missing.
+The latest rows are held out. They begin no earlier than the old model's first use and, by default,
+than halfway from the latest acceptance to the end, so that training sees the new normal.
+
+Both models are replayed, the old one with its acceptances. The new one is written only if it
+
+  - raises no more false alarms in the held-out rows than the old one, or than its budget allows,
+  - falsely flags no more of those rows, give or take 1% of them,
+  - finds every confirmed incident that the old one finds, and
+  - reveals an injected fault on each sensor at no more than three times the old one's size
+    (of over 40 sensors, those whose expected range grew most are tried).
+
+Otherwise the exit status is 1. An incident without a verdict counts for neither model.
 
   gdn retrain plant.gdn --store monitor.db --out plant-2.gdn
   gdn watch plant-2.gdn feed.csv --store monitor.db --switch-model

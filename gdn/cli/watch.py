@@ -14,7 +14,7 @@ environment:
   GDN_WEBHOOK_URL                        as --webhook; both keep secrets out of the process list
   GDN_MQTT_USERNAME, GDN_MQTT_PASSWORD   the broker's login
   GDN_MQTT_CA_FILE                       a private authority's certificate, for mqtts://
-  GDN_MQTT_CERT_FILE, GDN_MQTT_KEY_FILE  a client certificate and its key
+  GDN_MQTT_CERT_FILE, GDN_MQTT_KEY_FILE  a client certificate and its key, as PEM; may be one file
   GDN_MQTT_KEY_PASSWORD                  if that key is encrypted
 
 for servers, in every command:
@@ -64,7 +64,11 @@ PARAMETERS = [
         "DURATION",
         "open an incident after this long without data (default: 10 steps, at least 1min)",
     ),
-    Option("--wait", "DURATION", "wait this long for sensors that lag (default: 30 steps)"),
+    Option(
+        "--wait",
+        "DURATION",
+        "wait this long for sensors that lag (default: 30 steps, at least 15min)",
+    ),
     Option(
         "--mqtt-version",
         None,
