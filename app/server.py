@@ -34,6 +34,7 @@ SETTINGS: dict[str, Any] = {
     "global.developmentMode": False,
     "logger.hideWelcomeMessage": True,  # it looks up the machine's external address
     "runner.postScriptGC": False,  # a full collection takes longer than drawing a page
+    "server.disconnectedSessionTTL": 1800,  # seconds that a model outlasts a dropped connection
     "server.enableCORS": True,
     "server.enableStaticServing": False,
     "server.enableXsrfProtection": True,
