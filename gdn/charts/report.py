@@ -1,5 +1,6 @@
 """One HTML file that shows a scoring run, and works offline."""
 
+import re
 from collections.abc import Callable, Hashable, Sequence
 from html import escape
 from pathlib import Path
@@ -137,7 +138,7 @@ class Report:
             "Time in alarm": self._totals.describe("alarm"),
             "Time in drift": self._totals.describe("drift"),
             "Time without data": self._totals.describe("no_data"),
-            "Time off": self._totals.describe("off"),
+            "Time stopped": self._totals.describe("off"),
         }
         cards = "".join(
             f"<div><dt>{name}</dt><dd>{value}<small>{remark}</small></dd></div>"
@@ -160,7 +161,7 @@ class Report:
         text = (
             f'<h2 id="incident-{row["id"]}">Incident {row["id"]} {_severity(row, " severity")}'
             f" <small>{words.period(row['start'], row['end'])}</small></h2>"
-            f"<p>{escape(row['summary'])}</p>"
+            f"<p>{_wrapping(row['summary'])}</p>"
         )
         if not (sensors := [sensor for sensor in row["sensors"] if sensor in actual][:SUSPECTS]):
             return text
@@ -182,6 +183,11 @@ def _extend(
     for name, table in tables.items():
         excerpt.parts[name].add(table.iloc[rows][excerpt.sensors])
     excerpt.tally.add(shading.tally(status.iloc[rows], pd.DataFrame([incident])))
+
+
+def _wrapping(text: str) -> str:
+    """Escaped, and free to break after the separators inside a long tag."""
+    return re.sub(r"\S{25,}", lambda tag: re.sub(r"([._/,])", r"\1<wbr>", tag[0]), escape(text))
 
 
 def _severity(incident: dict[Any, Any], noun: str = "") -> str:
@@ -208,7 +214,7 @@ def _table(incidents: list[dict[Any, Any]], linked: list[int]) -> str:
             row["status"].replace("_", " "),
             escape(words.KINDS.get(row["kind"], row["kind"])),
             "" if pd.isna(row["peak_score"]) else f"{row['peak_score']:,.1f}",
-            escape(row["summary"]),
+            _wrapping(row["summary"]),
         )
         lines.append("<tr>" + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>")
     titles = ("#", "Severity", "Start", "Length", "Status", "Kind", "Peak", "What happened")

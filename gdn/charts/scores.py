@@ -12,8 +12,8 @@ from gdn.charts.style import Trace, faded, literal
 from gdn.charts.thinning import envelope, highest, on_an_axis, on_axis, places, time_axis, with_gaps
 
 HEAT_COLUMNS = 360
-SCORE_PIXELS, ROW_PIXELS, GAP_PIXELS, FRAME_PIXELS = 220, 29, 10, 100
-NAME_PIXELS, NAME_LENGTH = 17, 40
+SCORE_PIXELS, ROW_PIXELS, GAP_PIXELS, FRAME_PIXELS = 220, 29, 34, 100
+NAME_PIXELS, NAME_LENGTH = 19, 40
 NARROWEST = 0.003  # of the chart's width, so that a one-row incident can be clicked
 LABEL_ROOM, CLICK_ROOM = 0.035, 0.012
 HEAT = [
@@ -67,16 +67,17 @@ def plot_result(
     rows = max(len(names), 3)
     heat_pixels = ROW_PIXELS * rows
     pixels = SCORE_PIXELS + GAP_PIXELS + heat_pixels
+    place = {"x": 1, "xanchor": "right", "y": 1 - (SCORE_PIXELS + 4) / pixels, "yanchor": "top"}
     heat["colorbar"] = style.colour_bar(
-        "Sensor score", len=min(heat_pixels, 200) / pixels, y=heat_pixels / pixels, yanchor="top"
+        "Sensor score", orientation="h", lenmode="pixels", len=220, nticks=4, **place
     )
     # Each name is above its row, where it takes none of a narrow screen's width.
     name_axis = style.name_axis(names, NAME_LENGTH, sensor_scores.columns) | {
         "domain": [0, heat_pixels / pixels],
-        "range": [rows - 0.6, -0.8],
+        "range": [rows - 0.5, -0.8],
         "ticklabelposition": "inside",
         "ticklabeloverflow": "allow",
-        "ticklabelshift": -13,
+        "ticklabelshift": 11,
         "ticklabelstandoff": 0,
         "tickfont": {"size": 11},
     }

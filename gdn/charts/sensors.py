@@ -23,7 +23,7 @@ from gdn.phrases import listing
 from gdn.windows import runs
 
 TITLE_PIXELS, FRAME_PIXELS = 34, 100
-TITLE_LENGTH = 40  # fits a phone
+TITLE_LENGTH = 36  # fits a phone
 NO_INCIDENTS = pd.DataFrame(columns=["start", "end", "peak_time"])
 
 
@@ -82,8 +82,8 @@ def plot_sensors(
             {
                 "text": literal(titles[sensor]),
                 "hovertext": literal(sensor),
-                **{"xref": "paper", "x": 0, "xanchor": "left"},
-                **{"yref": "paper", "y": top, "yanchor": "bottom"},
+                **{"xref": "paper", "x": 0, "xanchor": "left", "xshift": -40},
+                **{"yref": "paper", "y": top, "yanchor": "bottom", "yshift": 2},
                 "showarrow": False,
                 "font": {"size": 12, "weight": 600},
             }

@@ -74,7 +74,8 @@ def name_axis(
         "type": "category",
         "categoryorder": "array",
         "categoryarray": full,
-        "tickvals": list(range(len(full))),
+        # Hover gives a tick's text within a 10,000th of the axis, and the full name beyond that.
+        "tickvals": [at + (len(full) + 3) / 7001 for at in range(len(full))],
         "ticktext": [literal(text) for text in short.values()],
         "tickfont": {"size": 12},
         "ticks": "",
@@ -95,8 +96,9 @@ def figure(
 ) -> go.Figure:
     """A figure in the house style, which takes the page's background."""
     axis = {"gridcolor": faded(GREY, 0.2), "zeroline": False, "automargin": True}
+    axis["tickfont"] = font = {"color": "#78818D"}  # or ticks inside the plot would be black
     base = {
-        "template": {"layout": {"font": {"color": "#78818D"}, "xaxis": axis, "yaxis": axis}},
+        "template": {"layout": {"font": font, "xaxis": axis, "yaxis": axis}},
         "height": height,
         "paper_bgcolor": TRANSPARENT,
         "plot_bgcolor": TRANSPARENT,

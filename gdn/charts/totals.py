@@ -34,9 +34,9 @@ class Totals:
         return sum(self._amounts[STATUSES.index(name)] for name in statuses) / self._amounts.sum()
 
     def describe(self, status: str) -> tuple[str, str]:
-        """Such as ("3.5 h", "1.2%")."""
+        """Such as ("3.5 h", "1.2% of the run")."""
         amount, share = self._amounts[STATUSES.index(status)], self.share(status)
-        percent = "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+        percent = ("under 0.1%" if 0 < share < 0.001 else f"{share:.1%}") + " of the run"
         if not amount:
             return "None", percent
         if self._last is None:
