@@ -7,7 +7,7 @@ from typing import Any
 
 import streamlit as st
 
-from gdn.app import address, parts
+from gdn.app import address, parts, scripts
 from gdn.app.sources import FleetSite, Site, Source
 from gdn.app.views import fleet, graph, health, incident, monitor, overview, sensors, workbench
 from gdn.app.visit import Visit
@@ -22,7 +22,8 @@ VIEWS: dict[str, tuple[str, str, Callable[[Visit], None]]] = {
     "sensors": ("Sensors", "sensors", sensors.show),
     "data": ("Data and model", "upload_file", workbench.show),
 }
-SELF_REFRESHING = ("overview", "incident", "sensors")  # the others would lose the visitor's place
+# The others would lose the visitor's place.
+SELF_REFRESHING = ("overview", "incident", "health", "sensors")
 
 
 def dashboard(site: Site) -> None:
@@ -37,10 +38,17 @@ def dashboard(site: Site) -> None:
         pages["fleet"] = _page("fleet", "Fleet", "factory", partial(fleet.show, site, pages))
     for name, (title, icon, _) in VIEWS.items():
         pages[name] = _page(name, title, icon, partial(_show, site, pages, name))
+    page = st.navigation(list(pages.values()), position="top")
+    scripts.watch_window()
+    above = st.container()
     try:
-        st.navigation(list(pages.values()), position="top").run()
+        workbench.banner()
+        page.run()
     except InputError as error:
         parts.notice("This cannot be shown.", error, "error")
+    with above:
+        for title, text in address.remarks(page.title):
+            parts.notice(title, text, "warning")
     address.save()
 
 

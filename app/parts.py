@@ -4,6 +4,8 @@ Streamlit reads Markdown in labels, alerts and metrics, so users' text only ever
 escaping functions here, or into tables, select boxes and charts.
 """
 
+import math
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
@@ -12,6 +14,7 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
+from gdn.app import scripts
 from gdn.charts import words
 
 STATUS_WORDS = {
@@ -21,7 +24,15 @@ STATUS_WORDS = {
     "off": "Off",
     "no_data": "No data",
 }
-VERDICT_WORDS = {"confirmed": "Confirmed", "false_alarm": "False alarm", "accepted": "Accepted"}
+VERDICT_WORDS = {"confirmed": "Confirmed", "false_alarm": "False alarm"}
+ACCEPTANCE_PILLS = {
+    "waiting": ("Acceptance waiting", "warning"),
+    "refused": ("Acceptance refused", "warning"),
+    "in force": ("Accepted", "normal"),
+    "lapsed": ("Acceptance lapsed", "plain"),
+    "undone": ("Acceptance undone", "plain"),
+}
+SEVERITY_TONES = {"low": "plain", "medium": "warning", "high": "alarm"}
 _CHART_TOOLS = {
     "displaylogo": False,
     "modeBarButtons": [["toImage", "resetScale2d"]],
@@ -38,6 +49,11 @@ def tag(name: str, kind: str, *content: object, style: str = "") -> Html:
     inside = "".join(part if isinstance(part, Html) else escape(str(part)) for part in content)
     styled = f' style="{escape(style)}"' if style else ""
     return Html(f'<{name} class="{escape(kind)}"{styled}>{inside}</{name}>')
+
+
+def wrappable(name: object) -> Html:
+    """A long tag, which may go on to the next line after any of its separators."""
+    return Html("<wbr>".join(map(escape, re.split(r"(?<=[._/:])(?=[^\W\d])", str(name)))))
 
 
 def heading(title: object, subtitle: object = "") -> None:
@@ -66,7 +82,7 @@ def tiles(facts: Sequence[tuple[str, object, object]], status: str = "") -> None
             "div",
             f"gdn-tile {'' if number else status}",
             tag("div", "name", title),
-            tag("div", "value long" if len(str(value)) > 15 else "value", value),
+            tag("div", "value long" if len(str(value)) > 12 else "value", wrappable(value)),
             tag("div", "remark", remark),
         )
         for number, (title, value, remark) in enumerate(facts)
@@ -75,15 +91,18 @@ def tiles(facts: Sequence[tuple[str, object, object]], status: str = "") -> None
 
 
 def incident_pills(incident: pd.Series) -> list[Html]:
-    """An incident's status and kind, and what the operator made of it."""
+    """An incident's status, severity and kind, and what the operator made of it."""
     pills = [pill(STATUS_WORDS[incident["status"]], incident["status"])]
     pills += [pill("Open", "open")] * bool(incident["open"])
+    if tone := SEVERITY_TONES.get(incident["severity"]):
+        pills.append(pill(f"{incident['severity'].capitalize()} severity", f"outlined {tone}"))
     pills.append(pill(words.KINDS.get(incident["kind"], incident["kind"])))
+    acceptance = ACCEPTANCE_PILLS.get(incident.get("acceptance", ""))
     if verdict := VERDICT_WORDS.get(incident.get("verdict", "")):
         pills.append(pill(verdict, "normal"))
-    elif incident.get("acknowledged"):
+    elif incident.get("acknowledged") and not acceptance:
         pills.append(pill("Acknowledged", "normal"))
-    return pills
+    return [*pills, pill(*acceptance)] if acceptance else pills
 
 
 def clickable(key: str, title: str, *content: object) -> bool:
@@ -96,13 +115,18 @@ def clickable(key: str, title: str, *content: object) -> bool:
 def chart(
     figure: go.Figure, key: str, description: str, *, clicks: bool = False, narrows: bool = False
 ) -> Any:
-    """Show a figure. With `clicks`, give the `customdata` of the point just clicked, or None."""
-    common: dict[str, Any] = {"key": key, "alt": description, "config": _CHART_TOOLS}
-    if not clicks:
-        st.plotly_chart(figure, **common)
-        return None
-    event = st.plotly_chart(figure, on_select="rerun", selection_mode="points", **common)
-    return next((p["customdata"] for p in event.selection.points if "customdata" in p), None)
+    """Show a figure. With `narrows`, a drag along its time axis selects that range.
+
+    With `clicks`, give the `customdata` of the point just clicked, a `scripts.Cell` for a heat map
+    that has none, or None.
+    """
+    if narrows:
+        figure.update_layout(dragmode="zoom").update_yaxes(fixedrange=True)
+    with st.container(gap=None):
+        st.plotly_chart(figure, key=key, alt=description, config=_CHART_TOOLS)
+        if clicks or narrows:
+            return scripts.watch_pointer(key, clicks=clicks, narrows=narrows)
+    return None
 
 
 def picked_row(table: pd.DataFrame, key: str, **options: Any) -> int | None:
@@ -118,12 +142,14 @@ def picked_row(table: pd.DataFrame, key: str, **options: Any) -> int | None:
     return st.session_state.pop(f"{key}_clicked", None)
 
 
-def amount(value: float, unit: str = "") -> str:
-    """A reading in about four digits, with its unit."""
+def amount(value: float, unit: str = "", beside: float = math.nan) -> str:
+    """A reading with its unit, in four digits or as many more as tell it from one `beside` it."""
     if pd.isna(value):
         return "no reading"
-    return (
-        f"{value:,.0f} {unit}".strip()
-        if 1e4 <= abs(value) < 1e12
-        else f"{value:,.4g} {unit}".strip()
-    )
+    digits = 4
+    if 0 < (gap := abs(value - beside)) < abs(value) < math.inf:
+        needed = math.floor(math.log10(abs(value))) - math.floor(math.log10(gap)) + 2
+        digits = min(max(digits, needed), 15)
+    if 1 <= abs(value) < 1e12:
+        digits = max(digits, len(f"{abs(value):.0f}"))
+    return f"{value:,.{digits}g} {unit}".strip()

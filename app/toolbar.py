@@ -1,16 +1,13 @@
 """The top of each page: its title, and the range, sensitivity and zone."""
 
 from datetime import date
-from typing import Any
 
 import streamlit as st
 
-from gdn.app import address, parts, ranges
+from gdn.app import address, parts, ranges, sensitivity
 from gdn.app.visit import Visit, zones
 from gdn.charts import words
-from gdn.signals.timeline import budget_rows
 from gdn.tables.quality import DEFAULT_BUDGET
-from gdn.tables.time_axis import describe_duration
 
 MODELS_OWN = "As trained"
 
@@ -33,6 +30,8 @@ def header(visit: Visit, title: object, subtitle: object, *, with_range: bool = 
                 _sensitivity(visit)
             if visit.timed:
                 _zone(visit)
+    if with_range and visit.live and address.get("to"):
+        parts.notice("This range is fixed.", "Choose a preset to follow new rows and incidents.")
 
 
 def needs_rows(visit: Visit) -> bool:
@@ -53,89 +52,110 @@ def needs_rows(visit: Visit) -> bool:
 
 
 def _range(visit: Visit) -> None:
-    def preset_chosen() -> None:
-        address.put({"range": st.session_state["preset"], "from": None, "to": None})
-
-    st.session_state["preset"] = visit.range.preset
-    st.segmented_control(
+    address.control(
+        st.segmented_control,
         "Range",
+        "preset",
         visit.range.presets,
-        key="preset",
-        on_change=preset_chosen,
+        visit.range.preset,
+        lambda preset: address.put({"range": preset, "from": None, "to": None}),
+        required=True,
         label_visibility="collapsed",
     )
-    custom = visit.range.preset is None
     with st.popover(
         "Custom",
         icon=":material/date_range:",
-        type="primary" if custom else "secondary",
+        type="secondary" if visit.range.preset else "primary",
         key="custom",
         size="small",
-    ):
-        _ends(visit)
-        length = visit.end - visit.start
-        quarter = length / 4 if visit.timed else length // 4
-        earlier, later = (
-            min(2 * quarter, visit.start - visit.first),
-            min(2 * quarter, visit.last - visit.end),
-        )
-        moves = {
-            "Earlier": (visit.start - earlier, visit.end - earlier),
-            "Zoom in": (visit.start + quarter, visit.end - quarter),
-            "Zoom out": (visit.start - 2 * quarter, visit.end + 2 * quarter),
-            "Later": (visit.start + later, visit.end + later),
-        }
-        with st.container(horizontal=True, gap="xsmall"):
-            for title, ends in moves.items():
-                st.button(title, on_click=address.put, args=[ranges.fixed(*ends)])
+        on_change="rerun",
+    ) as popover:
+        if popover.open:  # so the fields start from the range of that moment
+            _ends(visit)
+            _moves(visit)
 
 
 def _ends(visit: Visit) -> None:
-    def changed() -> None:
-        ends = [ranges.parse_label(st.session_state[key], visit.first) for key in ("From", "To")]
-        if None not in ends:
-            address.put(ranges.fixed(*ends))
+    # New rows leave the keys as they are, and so do not disturb what is being typed.
+    selection = [address.get(key) for key in ("range", "from", "to", "zone")]
+    keys = {title: f"{title} {selection}" for title in ("From", "To")}
 
-    for title, value in (("From", visit.start), ("To", visit.end)):
-        common: dict[str, Any] = {"key": title, "on_change": changed}
-        if visit.timed:
-            st.session_state[title] = value.tz_localize(None).to_pydatetime(warn=False)
-            common |= {
-                "min_value": date(visit.first.year - 1, 1, 1),
-                "max_value": date(visit.last.year + 1, 12, 31),
-            }
-            st.datetime_input(title, None, format="YYYY-MM-DD", step=60, **common)
+    def apply() -> None:
+        start, end = (ranges.parse_label(st.session_state[k], visit.first) for k in keys.values())
+        if start is None or end is None:
+            st.session_state["range_fault"] = "Fill in both From and To."
+        elif fault := ranges.fault(start, end, visit.first, visit.last):
+            st.session_state["range_fault"] = fault
         else:
-            st.session_state[title] = value
-            st.number_input(f"{title} row", visit.first, visit.last, None, **common)
+            address.put(ranges.fixed(start, end))
+            st.session_state["custom"] = False
+
+    with st.form("ends", border=False):
+        if visit.timed:
+            start, end = (time.tz_localize(None) for time in (visit.start, visit.end))
+            for title, time in (("From", start.floor("min")), ("To", end.ceil("min"))):
+                st.datetime_input(
+                    title,
+                    time.to_pydatetime(),
+                    date(visit.first.year - 1, 1, 1),
+                    date(visit.last.year + 1, 12, 31),
+                    key=keys[title],
+                    format="YYYY-MM-DD",
+                    step=60,
+                )
+        else:
+            for title, row in (("From", visit.start), ("To", visit.end)):
+                st.number_input(f"{title} row", value=row, key=keys[title])
+        st.form_submit_button("Apply", type="primary", on_click=apply)
+        if fault := st.session_state.pop("range_fault", None):
+            parts.notice("Not applied.", fault, "error")
+
+
+def _moves(visit: Visit) -> None:
+    start, end = visit.start, visit.end
+    quarter = (end - start) // 4
+    half = max(2 * quarter, visit.source.rows(1))
+    earlier, later = min(half, start - visit.first), min(half, visit.last - end)
+    inward = quarter if quarter >= visit.source.rows(1) else 0 * quarter
+    moves = {
+        "Earlier": (start - earlier, end - earlier),
+        "Zoom in": (start + inward, end - inward),
+        "Zoom out": (start - earlier, end + later),
+        "Later": (start + later, end + later),
+    }
+    with st.container(horizontal=True, gap="xsmall"):
+        for title, ends in moves.items():
+            there = [ranges.fixed(*ends)]
+            st.button(title, on_click=address.put, args=there, disabled=ends == (start, end))
 
 
 def _sensitivity(visit: Visit) -> None:
+    step = visit.detector.step_
+
     def describe(budget: str) -> str:
-        if budget == MODELS_OWN:
-            return budget + _trained_budget(visit)
-        return f"{int(budget):,} rows" if budget.isdigit() else budget
+        if budget != MODELS_OWN:
+            return sensitivity.describe(budget, step)
+        if visit.trained_budget is None and visit.detector.network != "default":
+            return budget  # a published network's threshold has no budget
+        return f"{budget} ({sensitivity.describe(visit.trained_budget or DEFAULT_BUDGET, step)})"
+
+    def changed(choice: str) -> None:
+        budget = None if choice == MODELS_OWN else choice
+        address.put({"every": budget})
+        sensitivity.carry_incident(visit.incidents, visit.judged(budget).incidents())
 
     title = f"1 false alarm in {describe(visit.budget)}" if visit.budget else "Sensitivity"
     with st.popover(title, icon=":material/tune:", key="sensitivity", size="small"):
-        address.choose(
+        address.control(
             st.radio,
             "Allow one false alarm every",
-            "every",
+            "choose_every",
             [MODELS_OWN, *visit.budgets],
-            MODELS_OWN,
+            visit.budget or MODELS_OWN,
+            changed,
             format_func=describe,
         )
         st.caption("Shorter finds smaller faults. The scores stay the same; nothing is refitted.")
-
-
-def _trained_budget(visit: Visit) -> str:
-    """The model's own budget in brackets; a published network's threshold has none."""
-    detector, step = visit.detector, visit.detector.step_
-    if visit.trained_budget is None and detector.network != "default":
-        return ""
-    rows = budget_rows(visit.trained_budget or DEFAULT_BUDGET, step)
-    return f" ({describe_duration(rows * step)})" if step else f" ({rows:,.0f} rows)"
 
 
 def _zone(visit: Visit) -> None:
@@ -145,7 +165,7 @@ def _zone(visit: Visit) -> None:
         if visit.own_zone is None:
             st.caption(
                 "These times name no zone, so they are shown as written. To convert them, read the "
-                "data with its zone: under Reading options on Data and model, or with `--timezone`."
+                "data with its zone: under Reading options on Data and model."
             )
             return
         local = [st.context.timezone] if st.context.timezone in zones() else []

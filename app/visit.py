@@ -8,17 +8,12 @@ from zoneinfo import available_timezones
 import pandas as pd
 import streamlit as st
 
-from gdn.app import address, ranges
+from gdn.app import address, ranges, sensitivity
 from gdn.app.sources import FileSource, Source, StoreSource
 from gdn.app.sources.base import Names, Part
 from gdn.charts.scores import full_colour
-from gdn.tables.time_axis import parse_duration
 
 T = TypeVar("T")
-
-BUDGET_TIMES = ("1 h", "6 h", "1 d", "3 d", "7 d", "14 d", "30 d", "90 d", "365 d")
-BUDGET_ROWS = ("100", "300", "1000", "3000", "10000", "30000", "100000", "1000000")
-MOST_FALSE_ALARMS = 1000  # over all rows; nobody reads a longer list
 
 
 @cache
@@ -37,22 +32,34 @@ class Visit:
         self.timed = isinstance(self.first, pd.Timestamp)
         self.own_zone = str(self.first.tz) if self.timed and self.first.tz else None
         self.zone = address.chosen("zone", zones(), None) if self.own_zone else None
+        if span and not self.own_zone and address.get("zone"):
+            address.refuse("zone", "cannot apply, because these rows name no zone")
         if self.zone:
             self.first, self.last = (
                 self.first.tz_convert(self.zone),
                 self.last.tz_convert(self.zone),
             )
 
-        self.budgets = self._budgets(source) if isinstance(source, FileSource) and span else []
-        self.trained_budget = self.detector.false_alarm_every
-        self.budget = address.chosen("every", self.budgets, None)
-        if self.budget and isinstance(source, FileSource):
-            source = source.with_sensitivity(self.budget)
-            self.detector = source.detector
+        self.as_trained, self.trained_budget = source, self.detector.false_alarm_every
+        self.budgets: list[str] = []
+        if isinstance(source, FileSource) and span:
+            self.budgets = sensitivity.budgets(self.detector.step_, len(source.scores(*span)))
+        elif span and address.get("every"):
+            address.refuse("every", "cannot apply, because a store keeps its monitor's alarms")
+        self.budget = address.chosen("every", self.budgets, None) if span else None
+        source = self.judged(self.budget)
+        self.detector = source.detector
         self.source = source
         if span:
             self.range = ranges.selected(self.first, self.last, source.rows(1), self.live)
             self.start, self.end = self.range.start, self.range.end
+
+    def judged(self, budget: str | None) -> Source:
+        """The source under one of `budgets`, or as it was trained."""
+        source = self.as_trained
+        if budget and isinstance(source, FileSource):
+            return source.with_sensitivity(budget)
+        return source
 
     @property
     def live(self) -> bool:
@@ -138,16 +145,6 @@ class Visit:
 
     def open(self, page: str, **selection: Any) -> None:
         open_page(self._pages[page], selection)
-
-    def _budgets(self, source: Source) -> list[str]:
-        """The false-alarm budgets that make sense for this many rows, from the most sensitive."""
-        step = self.detector.step_
-        if step is None:
-            in_rows = {text: float(text) for text in BUDGET_ROWS}
-        else:
-            in_rows = {text: parse_duration(text) / step for text in BUDGET_TIMES}
-        fewest = max(50, len(source.scores(self.first, self.last)) / MOST_FALSE_ALARMS)
-        return [text for text, rows in in_rows.items() if fewest <= rows <= 4e7]
 
 
 def open_page(page: Any, selection: dict[str, Any]) -> None:

@@ -1,9 +1,10 @@
 """The state now, the score through time, and the incidents."""
 
 import pandas as pd
+import plotly.graph_objects as go
 import streamlit as st
 
-from gdn.app import parts, toolbar
+from gdn.app import parts, ranges, scripts, status, toolbar
 from gdn.app.parts import tag
 from gdn.app.visit import Visit
 from gdn.charts import plot_result, words
@@ -11,6 +12,7 @@ from gdn.phrases import counted
 
 HEAT_ROWS = 22
 PAGE = 6
+CONTEXT_ROWS = 36  # at least, on each side of a cell that was clicked
 
 
 def show(visit: Visit) -> None:
@@ -27,35 +29,53 @@ def show(visit: Visit) -> None:
 
     left, right = st.columns([2.35, 1])
     shown = "worst first" if len(visit.info) <= HEAT_ROWS else f"the {HEAT_ROWS} worst"
-    with left.card("Score and sensors", caption=f"Sensors: {shown}. Click an incident to open it."):
-        figure = visit.remember(
-            "overview", lambda: plot_result(visit.scores, visit.peaks(), incidents, most=HEAT_ROWS)
-        )
-        clicked = parts.chart(figure, "timeline", "The score and each sensor's part", clicks=True)
-    if clicked is not None:
+    caption = (
+        f"Sensors: {shown}. Click an incident or a sensor's cell to open it. "
+        "Drag to narrow the range; Back undoes it."
+    )
+    with left.card("Score and sensors", caption=caption):
+        figure = visit.remember(("overview", scripts.narrow()), lambda: _figure(visit, incidents))
+        description = "The score and each sensor's part"
+        clicked = parts.chart(figure, "timeline", description, clicks=True, narrows=True)
+    if isinstance(clicked, scripts.Cell):
+        _open_cell(visit, clicked)
+    elif clicked is not None:
         visit.open("incident", incident=clicked)
     with right.card("Incidents", caption="Open ones first, then the newest."):
         _incident_list(visit, incidents)
 
 
+def _figure(visit: Visit, incidents: pd.DataFrame) -> go.Figure:
+    return plot_result(visit.scores, visit.peaks(), incidents, most=HEAT_ROWS)
+
+
+def _open_cell(visit: Visit, cell: scripts.Cell) -> None:
+    """Show the cell's sensor around the cell's time."""
+    time = ranges.parse_label(cell.column, visit.first)
+    reach = visit.source.rows(max(CONTEXT_ROWS, len(visit.scores) / 40))
+    reach = max(reach, (visit.end - visit.start) // 200)  # a cell may span a gap in the rows
+    ends = max(time - reach, visit.start), min(time + reach, visit.end)
+    visit.open("sensors", sensor=cell.row, **ranges.fixed(*ends))
+
+
 def _tiles(visit: Visit, incidents: pd.DataFrame) -> None:
-    latest = visit.source.scores(visit.last, visit.last).iloc[-1]
+    headline = status.headline(visit)
     still_open = visit.incidents[visit.incidents["open"]]
-    silent = (still_open["sensors"].map(len) == 0).any()
-    status = "no_data" if silent else latest["status"]
     counts = visit.scores["status"].value_counts()
     alarm, drift = (counts.get(name, 0) / len(visit.scores) for name in ("alarm", "drift"))
     first = incidents["sensors"].map(lambda names: next(iter(names), None)).value_counts()
-    since = f"since {words.moment(still_open['start'].min())}" if len(still_open) else "all clear"
+    since = "all clear" if headline.all_clear else "at the last row"
+    if len(still_open):
+        since = f"since {words.moment(still_open['start'].min())}"
     parts.tiles(
         [
-            ("Status", parts.STATUS_WORDS[status], f"last row: {words.moment(visit.last)}"),
+            ("Status", headline.word, headline.remark),
             ("Open incidents", len(still_open), since),
             ("Incidents in range", f"{len(incidents):,}", _kinds(incidents)),
             ("Time in alarm", f"{alarm:.1%}", f"and {drift:.1%} in drift"),
             _suspect(visit, incidents, first),
         ],
-        status,
+        headline.kind,
     )
 
 

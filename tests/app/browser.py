@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from urllib.parse import parse_qsl, urlsplit
 from urllib.request import ProxyHandler, build_opener
 
 from playwright.sync_api import sync_playwright
@@ -93,8 +94,21 @@ def go(page, url):
     settle(page)
 
 
+def query(page):
+    return dict(parse_qsl(urlsplit(page.url).query))
+
+
+def follow(page, name):
+    with answered(page):
+        page.get_by_role("link", name=name).first.click()
+
+
 def click_point(page, chart, trace, point):
     """Click a point of the named scatter trace, with the mouse, as a person would."""
+    page.mouse.click(*hover_point(page, chart, trace, point))
+
+
+def hover_point(page, chart, trace, point):
     plot = page.locator(f".st-key-{chart} .js-plotly-plot")
     plot.scroll_into_view_if_needed()
     x, y = plot.evaluate(
@@ -108,7 +122,23 @@ def click_point(page, chart, trace, point):
     )
     page.mouse.move(x, y)
     plot.locator(".hovertext").first.wait_for()
-    page.mouse.click(x, y)
+    return x, y
+
+
+def place(page, chart, across, down=0.5, subplot=0):
+    """Where on the screen these shares of a subplot's width and height are."""
+    area = page.locator(f".st-key-{chart} .nsewdrag").nth(subplot)
+    area.scroll_into_view_if_needed()
+    box = area.bounding_box()
+    return box["x"] + across * box["width"], box["y"] + down * box["height"]
+
+
+def drag(page, chart, start, end, subplot=0):
+    """Drag between two shares of a chart's width."""
+    page.mouse.move(*place(page, chart, start, subplot=subplot))
+    page.mouse.down()
+    page.mouse.move(*place(page, chart, end, subplot=subplot), steps=4)
+    page.mouse.up()
 
 
 def _wait_for(url):

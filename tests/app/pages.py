@@ -26,7 +26,8 @@ def open_page(site, page=None, **query):
 
     app = AppTest.from_function(script, default_timeout=60)
     app.session_state["site"] = site
-    app.query_params.update({key: str(value) for key, value in query.items()})
+    for key, value in query.items():
+        app.query_params[key] = value if isinstance(value, list) else str(value)
     return go(app, page)
 
 

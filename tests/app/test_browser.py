@@ -1,7 +1,7 @@
 """The dashboard as people use it: a real server and a real Chromium."""
 
 import http.client
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import urlsplit
 
 import pandas as pd
 import psutil
@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from gdn import Detector
 from gdn.live.monitor import record
 from tests.app import browser
-from tests.app.browser import answered, click_point, go, new_page
+from tests.app.browser import answered, click_point, follow, go, new_page, query
 from tests.charts import plant
 
 pytestmark = pytest.mark.skipif(not browser.CHROMIUM, reason="Chromium is not installed")
@@ -40,15 +40,6 @@ def chromium():
 def url():
     with browser.dashboard() as address:
         yield address
-
-
-def query(page):
-    return {key: value for key, (value,) in parse_qs(urlsplit(page.url).query).items()}
-
-
-def follow(page, name):
-    with answered(page):
-        page.get_by_role("link", name=name).first.click()
 
 
 def upload(page, key, name, table):

@@ -44,14 +44,25 @@ def test_a_preset_narrows_the_range_and_is_in_the_url(site):
     assert len(trace(figures(app)[0], "Score")["x"]) == 6 * 12 + 1
 
 
+def open_custom(app):
+    app.session_state["custom"] = True
+    return run(app)
+
+
+def press_in_custom(app, title):
+    labelled(app.button, title).click()
+    return open_custom(app)
+
+
 def test_fixed_ends_come_from_the_url_and_can_be_edited(site):
     first, last = plant.tables()[1].index[[100, 300]]
     app = open_page(site, **{"from": first.isoformat(), "to": last.isoformat()})
     assert len(trace(figures(app)[0], "Score")["x"]) == 201
-    app = run(app.datetime_input("To").set_value((first + pd.Timedelta("1h")).tz_localize(None)))
+    labelled(open_custom(app).datetime_input, "To").set_value(first + pd.Timedelta("1h"))
+    app = press_in_custom(app, "Apply")
     assert pd.Timestamp(url(app, "to")) == first + pd.Timedelta("1h")
     assert tiles(app)["Incidents in range"] == "0"
-    app = run(labelled(app.button, "Later").click())
+    app = press_in_custom(open_custom(app), "Later")
     assert pd.Timestamp(url(app, "from")) == first + pd.Timedelta("30min")
 
 

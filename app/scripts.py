@@ -1,0 +1,50 @@
+"""The two scripts that run in the browser, and what they report."""
+
+from html import unescape
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import streamlit as st
+
+from gdn.app import address, ranges
+
+
+class Cell(NamedTuple):
+    """A heat map's cell, by the values on its axes."""
+
+    row: str
+    column: Any
+
+
+def _component(name: str) -> Any:
+    source = Path(__file__).with_name(f"{name}.js").read_text("utf-8")
+    return st.components.v2.component(f"gdn_{name}", js=source, isolate_styles=False)
+
+
+def watch_window() -> None:
+    """Make Back undo one action, and learn whether the window is `narrow`."""
+    _component("window")(key="window", data={"narrow": narrow()}, on_narrow_change=lambda: None)
+
+
+def narrow() -> bool:
+    """Whether the window is as narrow as a phone's."""
+    return bool(st.session_state.get("window", {}).get("narrow"))
+
+
+def watch_pointer(chart: str, *, clicks: bool, narrows: bool) -> Any:
+    """Follow the chart in this container. Gives the `customdata` or `Cell` just clicked, if any."""
+    key = f"pointer_{chart}"
+
+    def dragged() -> None:
+        if drag := st.session_state[key].get("drag"):
+            address.put(ranges.dragged(drag["range"], drag["shares"]))
+
+    click = _component("pointer")(
+        key=key,
+        data={"clicks": clicks, "narrows": narrows},
+        on_click_change=lambda: None,
+        on_drag_change=dragged,
+    ).get("click")
+    if click and click.get("customdata") is None and click["cell"]:
+        return Cell(unescape(str(click["cell"][0])), click["cell"][1])
+    return click.get("customdata") if click else None

@@ -1,0 +1,69 @@
+"""The false-alarm budgets on offer, and the incident that stays selected when one is chosen."""
+
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from gdn.app import address
+from gdn.charts import words
+from gdn.errors import InputError
+from gdn.signals.timeline import budget_rows
+from gdn.tables.time_axis import describe_duration
+
+TIMES = ("1 h", "6 h", "1 d", "3 d", "7 d", "14 d", "30 d", "90 d", "365 d")
+ROWS = ("100", "300", "1000", "3000", "10000", "30000", "100000", "1000000")
+MOST_FALSE_ALARMS = 1000  # over all rows; nobody reads a longer list
+SHORTEST, LONGEST = 50, 4e7  # rows
+
+
+def budgets(step: pd.Timedelta | None, rows: int) -> list[str]:
+    """Those that make sense for this many rows, from the most sensitive, with the URL's own."""
+    offered = {budget_rows(text, step): text for text in (ROWS if step is None else TIMES)}
+    shortest = max(SHORTEST, rows / MOST_FALSE_ALARMS)
+    if wanted := address.get("every"):
+        try:
+            offered[length := budget_rows(wanted, step)] = wanted
+            if not shortest <= length <= LONGEST:
+                limits = " to ".join(describe(limit, step) for limit in (shortest, LONGEST))
+                address.refuse("every", f"is outside what suits these rows ({limits})")
+        except (InputError, ValueError):
+            example = "a number of rows" if step is None else "a duration such as 7d"
+            address.refuse("every", f"is not {example}")
+    return [text for length, text in sorted(offered.items()) if shortest <= length <= LONGEST]
+
+
+def describe(budget: Any, step: pd.Timedelta | None) -> str:
+    """A budget in one spelling, such as "7 d" or "1,000 rows"."""
+    rows = budget_rows(budget, step)
+    return describe_duration(rows * step) if step else f"{rows:,.0f} rows"
+
+
+def carry_incident(before: pd.DataFrame, after: pd.DataFrame) -> None:
+    """Each budget numbers its incidents afresh, so select the same event among those `after`.
+
+    Where there is none, the selection is a time that names no incident, until a budget finds one.
+    """
+    selected = address.get("incident")
+    known = before.loc[before["id"].astype(str) == selected, ["start", "end"]]
+    period = tuple(known.iloc[0]) if len(known) else st.session_state.get(f"incident {selected}")
+    if period is None:
+        return
+    start, end = period
+    shared = after[(after["end"] >= start) & (after["start"] <= end)]
+    if shared.empty:
+        gone = f"at {words.moment(start)}"
+        st.session_state[f"incident {gone}"] = period
+        address.put({"incident": gone})
+        text = f"Nothing raises an alarm in {words.period(start, end)}."
+        address.tell("incident", f"Incident {selected} is not found at this sensitivity.", text)
+        return
+    overlaps = [
+        min(end, last) - max(start, first)
+        for first, last in zip(shared["start"], shared["end"], strict=True)
+    ]
+    number = shared["id"].iloc[overlaps.index(max(overlaps))]
+    address.put({"incident": number})
+    if len(known) and str(number) != selected:
+        title = f"Incident {selected} is incident {number} at this sensitivity."
+        address.tell("incident", title, "Each sensitivity numbers its incidents in time order.")
