@@ -81,6 +81,10 @@ def _shortened(words: list[_Word], holders: list[int], rivals: int, length: int)
     untried = set(range(len(words))) - kept
     while near := [at for at in untried if counts[at] < rivals or {at - 1, at + 1} & kept]:
         at = min(near, key=rank)
+        leads = at < min(kept) and counts[at] >= rivals > 1 and not completes(at)
+        if leads and width(_joined(words, kept)) > length // 2:  # it says enough without
+            untried.remove(at)
+            continue
         first = last = at
         if not completes(at):  # a cut falls at a separator unless it has to fall elsewhere
             while glued(first - 1) and counts[first - 1] <= counts[at]:

@@ -29,7 +29,7 @@ CONTEXT_ROWS = 60
 EXCERPT_BUCKETS = 300
 PARTS = ("readings", "expected", "expected_low", "expected_high")
 
-Tables = Callable[[Any, Sequence[Hashable] | None], pd.DataFrame]
+Tables = Callable[[Any, Sequence[Hashable] | None], pd.DataFrame]  # as `Result.part`
 
 
 class _Excerpt:
@@ -38,7 +38,19 @@ class _Excerpt:
     def __init__(self) -> None:
         self.parts = {part: Digest(EXCERPT_BUCKETS) for part in PARTS}
         self.tally = TallyDigest(EXCERPT_BUCKETS)
-        self.sensors: list[Hashable] = []
+
+    def add(
+        self, incident: dict[Any, Any], suspects: list[Hashable], status: pd.Series, part: Tables
+    ) -> None:
+        """Take the incident's rows in this block, and some to each side."""
+        if not (sensors := list(dict.fromkeys([*self.parts["readings"].frame, *suspects]))):
+            return
+        first, stop = status.index.slice_locs(incident["start"], incident["end"])
+        context = max(CONTEXT_ROWS, (stop - first) // 2)
+        rows = slice(max(0, first - context), stop + context)
+        for name, digest in self.parts.items():
+            digest.add(part(name, sensors).iloc[rows])
+        self.tally.add(shading.tally(status.iloc[rows], pd.DataFrame([incident])))
 
 
 class Report:
@@ -47,34 +59,21 @@ class Report:
     `detector` has the sensitivity that the rows were judged with.
     """
 
-    def __init__(self, title: str, detector: "Detector", old: Any = None) -> None:
-        if old is not None:
-            self._title, self._graph, self._info, self._budget, step = (
-                title,
-                detector,
-                old,
-                None,
-                None,
-            )
-        else:
-            self._title, self._budget, step = title, words.budget(detector), detector.step_
-            self._info, graph = detector.sensor_info_, detector.graph_
-            self._graph = graph[graph["target"].map(self._info["kind"]) != "constant"]
+    def __init__(self, title: str, detector: "Detector") -> None:
+        self._title, self._budget = title, words.budget(detector)
+        self._info, graph = detector.sensor_info_, detector.graph_
+        self._graph = graph[graph["target"].map(self._info["kind"]) != "constant"]
         self._scores, self._sensor_scores = Digest(), Digest()
-        self._tally, self._totals = TallyDigest(), Totals(step)
+        self._tally, self._totals = TallyDigest(), Totals(detector.step_)
         self._incidents: dict[int, dict[Any, Any]] = {}
         self._no_incidents = pd.DataFrame()
         self._excerpts: dict[int, _Excerpt] = {}
 
-    def add(self, scores: pd.DataFrame, incidents: pd.DataFrame, part: Tables, *old: Any) -> None:
+    def add(self, scores: pd.DataFrame, incidents: pd.DataFrame, part: Tables) -> None:
         """Take the next block of rows, and the incidents that touch it.
 
         `part(name, sensors)` gives the block's tables by sensor, as `Result.part` does.
         """
-        if old:
-            given = {"sensor_scores": incidents, "readings": part, "expected": old[0]}
-            incidents = old[1]
-            part = lambda n, s: (t := given.get(n, old[0] * np.nan))[s or t.columns]  # noqa: E731
         self.add_incidents(incidents)
         if scores.empty:
             return
@@ -86,15 +85,10 @@ class Report:
         candidates = [self._incidents[number] for number in {*self._excerpts, *incidents["id"]}]
         kept = {*_gravest(candidates), *(row["id"] for row in candidates if row["open"])}
         self._excerpts = {number: self._excerpts.get(number) or _Excerpt() for number in kept}
-        touched = {number: self._excerpts[number] for number in kept.intersection(incidents["id"])}
-        for number, excerpt in touched.items():
-            named = self._incidents[number]["sensors"][: 2 * SUSPECTS]
-            known = [sensor for sensor in named if sensor in self._info.index]
-            excerpt.sensors = list(dict.fromkeys([*excerpt.sensors, *known]))
-        if sensors := list({name for excerpt in touched.values() for name in excerpt.sensors}):
-            tables = {name: part(name, sensors) for name in PARTS}
-            for number, excerpt in touched.items():
-                _extend(excerpt, self._incidents[number], scores["status"], tables)
+        for number in kept.intersection(incidents["id"]):
+            incident = self._incidents[number]
+            named = [s for s in incident["sensors"][: 2 * SUSPECTS] if s in self._info.index]
+            self._excerpts[number].add(incident, named, scores["status"], part)
 
     def add_incidents(self, incidents: pd.DataFrame) -> None:
         """List these too. A later version of an incident replaces the earlier one."""
@@ -169,20 +163,6 @@ class Report:
         return text + _chart(
             plot_sensors(*shown, band=(low, high), tally=excerpt.tally.frame, panel=100)
         )
-
-
-def _extend(
-    excerpt: _Excerpt, incident: dict[Any, Any], status: pd.Series, tables: dict[str, pd.DataFrame]
-) -> None:
-    """Add the incident's rows in this block, and some to each side."""
-    if not excerpt.sensors:
-        return
-    first, stop = status.index.slice_locs(incident["start"], incident["end"])
-    context = max(CONTEXT_ROWS, (stop - first) // 2)
-    rows = slice(max(0, first - context), stop + context)
-    for name, table in tables.items():
-        excerpt.parts[name].add(table.iloc[rows][excerpt.sensors])
-    excerpt.tally.add(shading.tally(status.iloc[rows], pd.DataFrame([incident])))
 
 
 def _wrapping(text: str) -> str:

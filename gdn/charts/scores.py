@@ -15,7 +15,7 @@ HEAT_COLUMNS = 360
 SCORE_PIXELS, ROW_PIXELS, GAP_PIXELS, FRAME_PIXELS = 220, 29, 34, 100
 NAME_PIXELS, NAME_LENGTH = 19, 40
 NARROWEST = 0.003  # of the chart's width, so that a one-row incident can be clicked
-LABEL_ROOM, CLICK_ROOM = 0.035, 0.012
+LETTER_ROOM, CLICK_ROOM = 0.025, 0.012
 HEAT = [
     [0, faded(style.GREY, 0.07)],
     [0.1, faded(style.GREY, 0.09)],
@@ -189,7 +189,7 @@ def _spaced_labels(peaks: pd.DataFrame, index: pd.Index) -> list[str]:
     for row in np.argsort(-peaks["peak_score"].to_numpy(), kind="stable"):
         if free[row]:
             labels[row] = f"#{peaks['id'].iloc[row]}"
-            free &= np.abs(at - at[row]) > LABEL_ROOM * (last - first)
+            free &= np.abs(at - at[row]) > len(labels[row]) * LETTER_ROOM * (last - first)
     return labels
 
 

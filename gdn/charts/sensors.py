@@ -53,11 +53,11 @@ def plot_sensors(
         NO_INCIDENTS if incidents is None else incidents, readings, expected, *(band or ())
     )
     index = tables[0].index
-    if tally is None and status is None:
+    if status is not None:
+        tally = shading.tally(status.set_axis(index), None if incidents is None else given)
+    elif tally is None:
         inside = shading.within(index, given)
         tally = pd.DataFrame({"incident": inside, "normal": ~inside})
-    elif tally is None and status is not None:
-        tally = shading.tally(status.set_axis(index), None if incidents is None else given)
     shaded = shading.stretches(tally.set_axis(index))
 
     pixels = len(sensors) * (panel + TITLE_PIXELS)
@@ -121,11 +121,11 @@ def _panel(
 ) -> list[Trace]:
     """One sensor's traces."""
     traces = []
-    if band and (outline := _outline(*band, starts))["x"].size:
+    if band and (outline := _outline(starts, *band))["x"].size:
         look = {"fill": "toself", "fillcolor": faded(style.GREY, 0.28), "line": {"width": 0}}
         traces.append({"name": "Expected range"} | outline | look)
     if (tolerance := float(info.get("tolerance", np.nan))) > 0:
-        outline = _outline(expected - tolerance, expected + tolerance, starts)
+        outline = _outline(starts, expected - tolerance, expected + tolerance)
         line = {"color": style.GREEN, "width": 1.2, "dash": "dot"}
         traces.append({"name": "Tolerance", "line": line} | outline)
     for name, frame, line in (
@@ -149,7 +149,7 @@ def _panel(
     return traces
 
 
-def _outline(low: pd.DataFrame, high: pd.DataFrame, starts: np.ndarray) -> Trace:
+def _outline(starts: np.ndarray, low: pd.DataFrame, high: pd.DataFrame) -> Trace:
     """A line along `high` and back along `low`, for each unbroken run of rows."""
     ends = {"low": -highest(-low, starts)[0], "high": highest(high, starts)[0]}
     band = with_gaps(pd.DataFrame(ends, low.index[starts]))

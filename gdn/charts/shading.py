@@ -16,8 +16,8 @@ from gdn.scoring.alarms import STATUSES
 from gdn.tables.time_axis import GAP_STEPS
 
 COLUMNS = 450
-STRIP = 0.03  # of the chart's height
-FAINTEST = 0.45  # the strip's opacity for one row among many
+STRIP = 0.045  # of the chart's height
+FAINTEST = 0.55  # the strip's opacity for one row among many
 # In the order of drawing. Patterns tell the statuses apart without colour too.
 LOOKS = {
     "off": (style.GREY, "."),

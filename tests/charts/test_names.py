@@ -35,7 +35,7 @@ def test_five_thousand_tags_keep_what_tells_them_apart():
     short = short_names([tag(*own) for own in parts], 32)
     for train, side, quantity in parts:
         assert f"Train{train}.{side}{quantity}" in short[tag(train, side, quantity)]
-    assert not any("Site" in text for text in short.values())
+    assert not any("Area3" in text for text in short.values())
 
 
 @pytest.mark.parametrize(

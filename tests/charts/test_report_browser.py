@@ -32,7 +32,7 @@ def report(tmp_path_factory):
         yield chromium, path.as_uri(), result
 
 
-@pytest.fixture(params=[1280, 390])
+@pytest.fixture(scope="module", params=[1280, 390])
 def page(report, request):
     chromium, address, _ = report
     page = browser.new_page(chromium, request.param)
@@ -44,6 +44,8 @@ def page(report, request):
 
 def hover(page, target, across=0.5, down=0.5):
     """The text that appears with the pointer at this place in `target`."""
+    page.mouse.move(0, 0)
+    page.wait_for_function("!document.querySelector('.hovertext')")
     target.scroll_into_view_if_needed()
     box = target.bounding_box()
     page.mouse.move(box["x"] + across * box["width"], box["y"] + down * box["height"], steps=2)
