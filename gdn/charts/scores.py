@@ -12,7 +12,7 @@ from gdn.charts.style import Trace, faded, literal
 from gdn.charts.thinning import envelope, highest, on_an_axis, on_axis, places, time_axis, with_gaps
 
 HEAT_COLUMNS = 360
-SCORE_PIXELS, ROW_PIXELS, GAP_PIXELS, FRAME_PIXELS = 220, 29, 34, 100
+SCORE_PIXELS, ROW_PIXELS, GAP_PIXELS, FRAME_PIXELS = 220, 29, 46, 100
 NAME_PIXELS, NAME_LENGTH = 19, 40
 NARROWEST = 0.003  # of the chart's width, so that a one-row incident can be clicked
 LETTER_ROOM, CLICK_ROOM = 0.025, 0.012

@@ -82,7 +82,7 @@ def plot_sensors(
             {
                 "text": literal(titles[sensor]),
                 "hovertext": literal(sensor),
-                **{"xref": "paper", "x": 0, "xanchor": "left", "xshift": -40},
+                **{"xref": "paper", "x": 0, "xanchor": "left", "xshift": -32},
                 **{"yref": "paper", "y": top, "yanchor": "bottom", "yshift": 2},
                 "showarrow": False,
                 "font": {"size": 12, "weight": 600},
@@ -173,8 +173,14 @@ def _digits(values: np.ndarray, error: float) -> int:
 
 
 def _range(traces: list[Trace]) -> tuple[float, float]:
-    values = np.concatenate([trace["y"] for trace in traces])
-    values = values[np.isfinite(values)]
-    low, high = (values.min(), values.max()) if len(values) else (0, 1)
+    """Holds the lines, and the band but for where missing neighbours make it unusually wide."""
+    lines = pd.Series(np.concatenate([t["y"] for t in traces if "fill" not in t]))
+    lines = lines[np.isfinite(lines)]
+    low, high = (lines.min(), lines.max()) if len(lines) else (0, 1)
+    for band in (trace["y"] for trace in traces if "fill" in trace):
+        widths = [(band[a:b] - band[a:b][::-1])[: (b - a) // 2] for a, b in runs(~np.isnan(band))]
+        usual = np.median(np.concatenate(widths))
+        low = np.clip(np.nanmin(band), low - usual, low)
+        high = np.clip(np.nanmax(band), high, high + usual)
     margin = 0.07 * (high - low) or 0.5
     return low - margin, high + margin

@@ -36,11 +36,6 @@ def node_labels(names: Iterable[Hashable]) -> dict[Hashable, str]:
     return {name: "<br>".join(map(literal, _lines(text))) for name, text in short.items()}
 
 
-def node_label(name: Hashable) -> str:
-    """`node_labels` of one name."""
-    return node_labels([name])[name]
-
-
 def label_pixels(names: Iterable[Hashable]) -> int:
     """About how wide the widest of `node_labels` is."""
     short = short_names(names, NODE_LABEL_LENGTH).values()

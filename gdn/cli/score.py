@@ -19,6 +19,7 @@ from gdn.cli.printing import print_incidents, print_trends, printable
 from gdn.cli.reading import PERIOD, READING, print_notes, reading_options
 from gdn.errors import InputError
 from gdn.files import atomic_path, check_outputs
+from gdn.phrases import counted, listing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -108,7 +109,7 @@ def run(args: Args) -> int:
     )
     seen = "".join(words.format(n) for why, words in SKIPPED.items() if (n := batch.skipped[why]))
     seen += " The last readings may yet change, and wait for the next run." * batch.waits
-    print(f"Scored {batch.statuses.total():,} rows{': ' if counts else ''}{counts}.{seen}")
+    print(f"Scored {counted(batch.statuses.total(), 'row')}{': ' if counts else ''}{counts}.{seen}")
     print_incidents(batch.incidents)
     if args.trends:
         print_trends(trends)
@@ -121,8 +122,6 @@ def run(args: Args) -> int:
 
 def _accept(stream: "Stream", args: Args) -> list[str]:
     """Apply --undo-accept and then --accept, and say what changed."""
-    from gdn.phrases import listing
-
     changes = []
     for number in dict.fromkeys(args.undo_accept):
         stream.undo_accept(number)
@@ -135,8 +134,6 @@ def _accept(stream: "Stream", args: Args) -> list[str]:
 
 def _alarm_reasons(batch: "Batch", known: int) -> list[str]:
     """Why all is not well, given that `known` incidents had opened before this run."""
-    from gdn.phrases import counted, listing
-
     statuses, stream, reasons = batch.statuses, batch.stream, []
     if statuses["alarm"]:
         reasons.append(f"{counted(statuses['alarm'], 'row')} in alarm")

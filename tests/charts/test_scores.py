@@ -90,6 +90,22 @@ def test_a_sensor_is_drawn_with_the_range_that_the_model_uses():
     np.testing.assert_allclose(trace(figure, "Expected range").y, outline)
 
 
+def test_a_band_that_is_very_wide_for_a_few_rows_does_not_flatten_the_lines():
+    result = plant.result()
+    low, high = result.expected_low.copy(), result.expected_high.copy()
+    usual = plotted([plant.KOREAN], band=(low, high)).layout.yaxis.range
+    assert usual[1] > high[plant.KOREAN].quantile(0.9)
+    high.iloc[:20] += 1000
+    assert plotted([plant.KOREAN], band=(low, high)).layout.yaxis.range[1] < usual[1] + 2
+
+
+def test_a_part_of_a_result_equals_the_whole_table_there():
+    result, sensors = plant.result(), [plant.KOREAN, plant.IMAGE]
+    for name in ("readings", "expected_low", "expected_high"):
+        whole = getattr(result, name)[sensors][5:9]
+        pd.testing.assert_frame_equal(result.part(name, sensors, slice(5, 9)), whole)
+
+
 def test_rows_without_a_range_have_no_band():
     result = plant.result()
     assert names(plotted([plant.IMAGE])) == {"Actual", "Expected"}
