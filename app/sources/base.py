@@ -66,10 +66,6 @@ class Source(ABC):
         return self.table("sensor_scores", start, end)
 
     @abstractmethod
-    def attention(self, start: Any, end: Any, count: int, **options: Any) -> pd.DataFrame:
-        """`Detector.attention` with these options, at up to `count` evenly spaced rows."""
-
-    @abstractmethod
     def suspicion(self, start: Any, end: Any) -> pd.Series:
         """How suspect each sensor is in a period, as `Result.rank_sensors` gives it."""
 

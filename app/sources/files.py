@@ -75,12 +75,6 @@ class FileSource(Source):
         data = self._scored.readings if self.data is None else self.data
         return data.iloc[self._positions(start, end)]
 
-    def attention(self, start: Any, end: Any, count: int, **options: Any) -> pd.DataFrame:
-        rows = self._positions(start, end)
-        every = max(1, -(-(rows.stop - rows.start) // count))
-        data = self._scored.readings if self.data is None else self.data
-        return self._detector.attention(data, start=start, end=end, every=every, **options)
-
     def suspicion(self, start: Any, end: Any) -> pd.Series:
         return self._scored.rank_sensors(start, end)
 

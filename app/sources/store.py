@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from gdn import Detector
@@ -13,7 +12,6 @@ from gdn.app.sources.base import MEMO_SIZE, Names, Part, Source
 from gdn.app.sources.memo import Memo
 from gdn.app.sources.sums import Sums
 from gdn.charts.thinning import bucket_starts, envelope
-from gdn.explain.attention import lookback
 from gdn.files import PathLike
 from gdn.live import Store
 from gdn.live.store.reader import PIECE_ROWS
@@ -78,20 +76,6 @@ class StoreSource(Source):
             return super().peaks(start, end)
         thinned = self._caches().thinned
         return pd.concat(thinned.get(piece, partial(self._thin, *piece)) for piece in pieces)
-
-    def attention(self, start: Any, end: Any, count: int, **options: Any) -> pd.DataFrame:
-        detector = self.detector
-        reach = lookback(detector.model_)
-        index = self.scores(start - self.rows(2 * reach), end).index
-        first = int(index.searchsorted(start))
-        every = max(1, -(-(len(index) - first) // count))
-        if every <= 4 * reach:
-            readings = self.store.readings(start - self.rows(2 * reach), end)
-        else:  # only the rows that bear on those shown
-            shown = np.arange(max(first, reach), len(index), every)
-            readings = pd.concat(self.store.readings(index[at - reach], index[at]) for at in shown)
-            start, every = index[shown[0]], reach + 1
-        return detector.attention(readings, start=start, end=end, every=every, **options)
 
     def suspicion(self, start: Any, end: Any) -> pd.Series:
         return self.store.rank_sensors(start, end)

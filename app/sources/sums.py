@@ -7,7 +7,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add, attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -61,6 +61,10 @@ class Sums:
         self._size, self._most = FIRST_BLOCK_ROWS, 0
         self._working = threading.Lock()
         self._failure: Exception | None = None
+
+    @cached_property
+    def heads(self) -> int:
+        return wiring(self._model, PEER, self._sensors[:1])[1]
 
     def warm(self) -> None:
         """Start to sum the rows that no block holds, unless they are few or that is under way."""

@@ -1,100 +1,83 @@
-"""The other views of the Sensor graph page: the matrix, the changes and the embeddings."""
+"""The Sensor graph page's choice of estimate and head, its matrix and its embeddings."""
 
 from collections.abc import Hashable
-from typing import Any
+from dataclasses import dataclass
+from typing import TypeVar
 
 import streamlit as st
 
-from gdn.app import address, parts, toolbar
+from gdn.app import address, attention, parts
 from gdn.app.visit import Visit
-from gdn.charts import words
-from gdn.charts.attention import edge_changes, mean_graph, plot_changes, plot_matrix
+from gdn.charts import style, words
+from gdn.charts.attention import CALENDAR, OWN_PAST, plot_matrix
 from gdn.charts.embeddings import flatten, plot_embeddings, similarity
 
-SAMPLES, CHANGES, SIMILAR, LISTED_INCIDENTS = 100, 15, 10, 200
+T = TypeVar("T")
+
+SIMILAR, NAME_LENGTH = 10, 26
 ESTIMATES = {"peer": "From its peers", "forecast": "Forecast"}
 
 
-def choose_head(visit: Visit) -> dict[str, Any]:
-    """The view and head for `Detector.attention`."""
-    heads = [None, *range(visit.detector.heads)]
-    view = st.selectbox(
-        "Estimate",
-        list(ESTIMATES),
-        format_func=ESTIMATES.__getitem__,
-        width=160,
-        disabled=not visit.has_rows,
-    )
-    head = st.selectbox(
-        "Head",
-        heads,
-        format_func=lambda head: "All" if head is None else f"Head {head + 1}",
-        width=110,
-        disabled=len(heads) == 2 or not visit.has_rows,
-    )
-    return {"view": view, "head": head}
+@dataclass(frozen=True)
+class Lens:
+    """Whose attention is shown."""
+
+    estimate: str
+    head: int | None
+    own: str  # what an edge from a sensor to itself is called
 
 
-def matrix(visit: Visit, sensors: list[Hashable], options: dict[str, Any]) -> None:
+def choose_lens(visit: Visit, free: bool = True) -> Lens:
+    """Unless `free`, the attention as the model keeps it from training: by peers, of all heads."""
+    free &= visit.has_rows
+    estimate, head = "peer", "all"
+    has_peers = visit.detector.network == "default"  # the others only forecast
+    if free and has_peers:
+        estimate = address.choose(
+            st.selectbox,
+            "Estimate",
+            "estimate",
+            list(ESTIMATES),
+            estimate,
+            format_func=ESTIMATES.get,
+            width=150,
+        )
+    if free and (heads := visit.source.sums.heads) > 1:
+        numbers = [head, *map(str, range(1, heads + 1))]
+        head = address.choose(
+            st.selectbox, "Head", "head", numbers, head, format_func=str.capitalize, width=90
+        )
+    own = CALENDAR if has_peers and estimate == "peer" else OWN_PAST
+    return Lens(estimate, None if head == "all" else int(head) - 1, own)
+
+
+def as_last_drawn(key: str, content: T) -> T:
+    """What a chart held before this run. A click means that, though new rows may have come."""
+    before = st.session_state.get(f"drawn_{key}", content)
+    st.session_state[f"drawn_{key}"] = content
+    return before
+
+
+def say_off() -> None:
+    parts.notice("The equipment was off throughout.", "Choose another period.")
+
+
+def matrix(visit: Visit, sensors: list[Hashable], lens: Lens) -> None:
     graph, when = visit.graph, "in training"
     if visit.has_rows:
-        table = visit.attention(visit.start, visit.end, SAMPLES, targets=sensors, **options)
-        if len(table):
-            graph, when = mean_graph(table), "over the range"
-    with st.card(f"Mean attention {when}", caption=words.ATTENTION_CAVEAT):
-        parts.chart(plot_matrix(graph, sensors), "matrix", "The attention matrix")
-
-
-def choose_period(visit: Visit) -> tuple[Any, Any] | None:
-    """The selected range, or an incident in it."""
-    if not visit.has_rows:
-        return None
-    incidents = visit.incidents_in(visit.start, visit.end).tail(LISTED_INCIDENTS)
-    periods = {"The selected range": (visit.start, visit.end)}
-    for number, start, end in incidents[["id", "start", "end"]].itertuples(index=False):
-        periods[f"Incident {number} · {words.moment(start)}"] = start, end
-    wanted = f"Incident {address.get('incident')} "
-    index = next((n for n, title in enumerate(periods) if title.startswith(wanted)), 0)
-    return periods[st.selectbox("Period to compare", list(periods), index, width=300)]
-
-
-def changes(visit: Visit, period: tuple[Any, Any] | None) -> None:
-    if period is None:
-        toolbar.needs_rows(visit)
-        return
-    dynamic = list(visit.info.index[visit.info["attention"] == "dynamic"])
-    if not dynamic:
-        parts.notice(
-            "Attention is fixed for every sensor, so no edge can change.",
-            "Under Graph, choose a sensor to see how its neighbours' contributions move.",
-        )
-        return
-    table = visit.remember(
-        ("changes", period), lambda: mean_graph(visit.attention(*period, SAMPLES, targets=dynamic))
-    )
-    if table.empty:
-        parts.notice("The equipment was off throughout.", "Choose another period.")
-        return
-    moved = edge_changes(visit.graph, table).head(CHANGES)
-    caption = (
-        f"{words.period(*period)} against the training history. Only dynamic attention can change."
-    )
-    left, right = st.columns([1.3, 1])
-    with left.card("Edges that changed most", caption=caption):
-        parts.chart(plot_changes(moved), "changes", "The edges whose attention changed most")
-    with right.card("In numbers", caption=words.ATTENTION_CAVEAT):
-        percent = {"normal": "%.1f%%", "period": "%.1f%%", "change": "%+.1f pt"}
-        st.dataframe(
-            moved.assign(**{name: 100 * moved[name] for name in percent}),
-            hide_index=True,
-            height="content",
-            row_height=31,
-            column_config={"source": "Source", "target": "Target"}
-            | {
-                name: st.column_config.NumberColumn(name.capitalize(), format=form)
-                for name, form in percent.items()
-            },
-        )
+        period = visit.start, visit.end
+        means = attention.means(visit, *period, sensors, estimate=lens.estimate)
+        if means is None:
+            return
+        if not len(means):
+            say_off()
+            return
+        graph, when = means.graph(lens.head), "over the range"
+    with (
+        st.card(f"Mean attention {when}", caption=words.ATTENTION_CAVEAT),
+        st.container(key="wide-matrix"),
+    ):
+        parts.chart(plot_matrix(graph, sensors, lens.own), "matrix", "The attention matrix")
 
 
 def embeddings(visit: Visit, focus: Hashable) -> None:
@@ -104,11 +87,13 @@ def embeddings(visit: Visit, focus: Hashable) -> None:
     caption = "Related sensors lie close; the directions mean nothing. Click a sensor to choose it."
     with left.card("Map of the embeddings", caption=caption):
         figure = plot_embeddings(points, likeness[focus], focus)
-        clicked = parts.chart(figure, "map", "A map of the sensors' embeddings", clicks=True)
+        with st.container(key="wide-map"):
+            clicked = parts.chart(figure, "map", "A map of the sensors' embeddings", clicks=True)
     with right.card("Most alike", caption="Cosine similarity to the chosen sensor."):
         alike = likeness[focus].drop(focus).nlargest(SIMILAR)
         bar = st.column_config.ProgressColumn(format="%.2f", min_value=0, max_value=1)
-        table = alike.rename("Similarity").rename_axis("Sensor").reset_index()
+        short = style.short_names(alike.index, NAME_LENGTH, among=[focus])
+        table = alike.rename(short).rename("Similarity").rename_axis("Sensor").reset_index()
         row = parts.picked_row(table, "alike", column_config={"Similarity": bar}, height="content")
     chosen = (
         alike.index[row]

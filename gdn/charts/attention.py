@@ -1,4 +1,7 @@
-"""Attention and contributions through time, as a matrix, and against normal operation."""
+"""Attention through time and as a matrix.
+
+Charts through time take means: a table with a row for each stretch of rows, labelled by its first.
+"""
 
 from collections.abc import Hashable, Sequence
 
@@ -8,56 +11,71 @@ import plotly.graph_objects as go
 
 from gdn.charts import style
 from gdn.charts.style import Trace, faded, label, literal
-from gdn.charts.thinning import bucket_starts, on_axis, time_axis, with_gaps
+from gdn.charts.thinning import BUCKETS, on_axis, places, time_axis
 
 NAMED = 5  # neighbours with a colour of their own
 OTHERS = "all others"
-POINTS = 160  # more rows than this are averaged
+# What an edge from a sensor to itself reads: in the estimate from its peers, and in a forecast.
+CALENDAR, OWN_PAST = "the calendar", "its own past"
+LEGEND_LENGTH = 32
+PAUSE_STEPS = 1.5
 
 
-def by_edge(attention: pd.DataFrame, values: str = "attention") -> pd.DataFrame:
-    """A table from `Detector.attention` with a row a time and a column a (source, target)."""
-    edges = int((attention["time"] == attention["time"].iloc[0]).sum()) if len(attention) else 0
-    pairs = pd.MultiIndex.from_frame(attention[["source", "target"]].iloc[:edges])
-    times = pd.Index(attention["time"].iloc[:: max(edges, 1)])
-    return pd.DataFrame(attention[values].to_numpy().reshape(len(times), edges), times, pairs)
+def in_steps(means: pd.DataFrame, status: pd.Series) -> pd.DataFrame:
+    """The corners of a stepped line, which is blank wherever the rows of `status` pause or are off.
+
+    Pauses of less than a pixel are ignored.
+    """
+    every, running = places(status.index), status.index[(status != "off").to_numpy()]
+    at = places(running)
+    step = np.quantile(np.diff(every), 0.75, method="lower") if len(every) > 1 else 1
+    shortest = max(PAUSE_STEPS * step, (every[-1] - every[0]) / BUCKETS)
+    lasts = np.flatnonzero(np.diff(at, append=at[-1] + 2 * shortest) > shortest)
+    firsts = np.union1d(running.searchsorted(means.index), [0, *(lasts[:-1] + 1)])
+    # Each unbroken run ends with its last value and then a blank, a step after its last row.
+    rows = np.concatenate([firsts, lasts, lasts])
+    kind = np.repeat([0, 1, 2], [len(firsts), len(lasts), len(lasts)])
+    order = np.lexsort((kind, rows))
+    labels, kind = running[rows[order]], kind[order]
+    values = means.to_numpy(float)[means.index.searchsorted(labels, "right") - 1]
+    values[kind == 2] = np.nan
+    after = (kind > 0) * step
+    if isinstance(labels, pd.DatetimeIndex):
+        after = pd.to_timedelta(after, "us")
+    return pd.DataFrame(values, labels + after, means.columns)
 
 
-def mean_graph(attention: pd.DataFrame) -> pd.DataFrame:
-    """source, target and weight, the mean of a table from `Detector.attention`."""
-    return by_edge(attention).mean().rename("weight").reset_index()
-
-
-def plot_neighbours(attention: pd.DataFrame, unit: str = "", height: int = 600) -> go.Figure:
-    """One sensor's attention over its neighbours, and what each adds to its expected value."""
-    shares, parts = (
-        _averaged(by_edge(attention, values).droplevel("target", axis=1))
-        for values in ("attention", "contribution")
-    )
-    named = list((shares.mean() + shares.std().fillna(0)).nlargest(NAMED).index)
-    series = [([name], label(name, 32), style.SERIES[rank]) for rank, name in enumerate(named)]
-    if rest := [name for name in shares if name not in named]:
+def plot_neighbours(
+    attention: pd.DataFrame,
+    contributions: pd.DataFrame,
+    status: pd.Series,
+    names: dict[Hashable, str],
+    unit: str = "",
+    height: int = 600,
+) -> go.Figure:
+    """One sensor's attention on each source, and what each adds to its expected value."""
+    named = list((attention.mean() + attention.std().fillna(0)).nlargest(NAMED).index)
+    series = [([name], literal(names[name]), style.SERIES[rank]) for rank, name in enumerate(named)]
+    if rest := [name for name in attention if name not in named]:
         series.append((rest, OTHERS, style.GREY))
+    corners = in_steps(pd.concat([attention, contributions], axis=1, keys=[0, 1]), status)
     traces: list[Trace] = []
     for sources, name, colour in series:
-        lines = with_gaps(
-            pd.concat(
-                [shares[sources].sum(axis=1), parts[sources].sum(axis=1, min_count=1)], axis=1
-            )
-        )
-        common = {"x": on_axis(lines.index), "name": name, "legendgroup": name, "mode": "lines"}
+        share, part = (corners[side][sources].sum(axis=1, min_count=1) for side in (0, 1))
+        common = {"x": on_axis(corners.index), "name": name, "legendgroup": name, "mode": "lines"}
+        line = {"color": colour, "shape": "hv"}
         traces += [
             {
-                "y": lines[0].to_numpy(np.float32),
+                "y": share.to_numpy(np.float32),
                 "stackgroup": "attention",
                 "fillcolor": faded(colour, 0.45 if sources is rest else 0.85),
-                "line": {"width": 0, "color": colour},
+                "line": line | {"width": 0},
                 "hovertemplate": "%{y:.0%}",
                 **common,
             },
             {
-                "y": lines[1].to_numpy(),
-                "line": {"width": 0.8 if sources is rest else 1.5, "color": colour},
+                "y": part.to_numpy(),
+                "line": line | {"width": 0.8 if sources is rest else 1.5},
                 "hovertemplate": f"%{{y:+,.4~g}} {literal(unit)}",
                 "yaxis": "y2",
                 "showlegend": False,
@@ -69,7 +87,7 @@ def plot_neighbours(attention: pd.DataFrame, unit: str = "", height: int = 600) 
         traces,
         height,
         hovermode="x unified",
-        xaxis=time_axis(shares.index) | {"anchor": "y2", "nticks": 6},
+        xaxis=time_axis(status.index) | {"anchor": "y2", "nticks": 5},
         yaxis={
             "title": {"text": "Attention"},
             "domain": [0.53, 1],
@@ -80,23 +98,33 @@ def plot_neighbours(attention: pd.DataFrame, unit: str = "", height: int = 600) 
     )
 
 
-def _averaged(table: pd.DataFrame) -> pd.DataFrame:
-    starts = bucket_starts(table.index, POINTS)
-    return table.groupby(table.index[starts].repeat(np.diff(starts, append=len(table)))).mean()
+def source_names(sources: Sequence[Hashable], target: Hashable, own: str) -> dict[Hashable, str]:
+    """Short names for the sources of a target, with `own` for the target itself."""
+    return style.short_names([*sources, target], LEGEND_LENGTH) | {target: own}
 
 
-def plot_matrix(graph: pd.DataFrame, sensors: Sequence[Hashable]) -> go.Figure:
-    """A row for each sensor, and in its columns the attention that it gives to the others."""
+def plot_matrix(graph: pd.DataFrame, sensors: Sequence[Hashable], own: str = CALENDAR) -> go.Figure:
+    """A row for each sensor, and in its columns the attention that it gives to the others.
+
+    Edges from a sensor to itself have a last column, which is called `own`.
+    """
     cells = graph.pivot(index="target", columns="source", values="weight")
-    cells = cells.reindex(index=sensors, columns=sensors)
-    names = [literal(name) for name in sensors]
+    weights = cells.reindex(index=sensors, columns=sensors).to_numpy(np.float32, copy=True)
+    loops = weights.diagonal().copy()
+    np.fill_diagonal(weights, np.nan)
+    rows = style.name_axis(sensors) | {"showgrid": True, "gridcolor": faded(style.GREY, 0.1)}
+    columns = dict(rows)
+    if not np.isnan(loops).all():
+        weights, title = np.column_stack([weights, loops]), f"<i>{own}</i>"
+        for key, last in (("categoryarray", title), ("ticktext", title), ("tickvals", len(loops))):
+            columns[key] = [*rows[key], last]
     trace = {
         "type": "heatmap",
-        "x": names,
-        "y": names,
-        "z": cells.to_numpy(np.float32),
+        "x": columns["categoryarray"],
+        "y": rows["categoryarray"],
+        "z": weights,
         "zmin": 0,
-        "zmax": float(np.nanmax(cells.to_numpy(), initial=0.1)),
+        "zmax": float(np.nanmax(weights, initial=0.1)),
         "xgap": 2,
         "ygap": 2,
         "colorscale": [[0, faded(style.BLUE, 0.06)], [1, faded(style.BLUE, 1)]],
@@ -104,59 +132,9 @@ def plot_matrix(graph: pd.DataFrame, sensors: Sequence[Hashable]) -> go.Figure:
         "hoverongaps": False,
         "hovertemplate": "%{x} → <b>%{y}</b><br>attention %{z:.1%}<extra></extra>",
     }
-    axis = style.name_axis(sensors) | {"showgrid": True, "gridcolor": faded(style.GREY, 0.1)}
     return style.figure(
         [trace],
-        max(19 * len(sensors), 240) + 180,
-        xaxis=axis | {"title": {"text": "Neighbour (source)"}, "side": "top", "tickangle": -55},
-        yaxis=axis | {"title": {"text": "Estimated sensor (target)"}, "autorange": "reversed"},
-    )
-
-
-def edge_changes(normal: pd.DataFrame, period: pd.DataFrame) -> pd.DataFrame:
-    """source, target, normal, period and change for the edges of both graphs, largest first."""
-    both = normal.rename(columns={"weight": "normal"}).merge(
-        period.rename(columns={"weight": "period"}), on=["source", "target"]
-    )
-    both["change"] = both["period"] - both["normal"]
-    return both.sort_values("change", key=np.abs, ascending=False, ignore_index=True)
-
-
-def plot_changes(changes: pd.DataFrame) -> go.Figure:
-    """Each edge of `edge_changes`, from its normal attention to that of the period."""
-    rows = np.arange(len(changes))
-    gaps = np.full(len(changes), np.nan)
-    links = {
-        "x": np.column_stack([changes["normal"], changes["period"], gaps]).ravel(),
-        "y": rows.repeat(3),
-        "mode": "lines",
-        "line": {"color": faded(style.GREY, 0.6), "width": 3},
-        "hoverinfo": "skip",
-        "showlegend": False,
-    }
-    ends = [
-        {
-            "name": name,
-            "x": changes[column].to_numpy(),
-            "y": rows,
-            "mode": "markers",
-            "marker": marker,
-            "hovertemplate": "%{x:.1%}",
-        }
-        for name, column, marker in (
-            ("Normal operation", "normal", {"size": 10, "color": style.GREY}),
-            ("This period", "period", {"size": 13, "color": style.BLUE, "symbol": "diamond"}),
-        )
-    ]
-    names = [f"{label(s)} → {label(t)}" for s, t in changes[["source", "target"]].to_numpy()]
-    return style.figure(
-        [links, *ends],
-        30 * len(changes) + 110,
-        xaxis={"title": {"text": "Mean attention"}, "tickformat": ".0%", "rangemode": "tozero"},
-        yaxis={
-            "tickvals": rows,
-            "ticktext": names,
-            "range": [len(rows) - 0.5, -0.5],
-            "fixedrange": True,
-        },
+        max(19 * len(sensors), 240) + 220,
+        xaxis=columns | {"title": {"text": "Neighbour (source)"}, "side": "top", "tickangle": -55},
+        yaxis=rows | {"title": {"text": "Estimated sensor (target)"}, "autorange": "reversed"},
     )

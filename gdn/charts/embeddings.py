@@ -49,14 +49,15 @@ def plot_embeddings(points: pd.DataFrame, likeness: pd.Series, focus: Hashable) 
     priority = likeness.reindex(points.index).fillna(0)
     size = np.ptp(points.to_numpy(), axis=0)
     pixels = points.to_numpy() / np.where(size > 0, size, 1) * [0.75 * WIDTH, 0.75 * HEIGHT]
+    named = np.argsort(-priority.to_numpy(), kind="stable")
+    named = named if len(points) < 100 else named[:MOST_NAMED]
+    labels = style.node_labels(points.index[named])
     widths = np.array([style.label_pixels([name]) for name in points.index])
-    lines = 1 + any("<br>" in style.node_label(name) for name in points.index)
+    lines = 1 + any("<br>" in label for label in labels.values())
     text, free = [""] * len(points), np.ones(len(points), bool)
-    for row in np.argsort(-priority.to_numpy(), kind="stable")[
-        : None if len(points) < 100 else MOST_NAMED
-    ]:
+    for row in named:
         if free[row]:
-            text[row] = style.node_label(points.index[row])
+            text[row] = labels[points.index[row]]
             across, up = np.abs(pixels - pixels[row]).T
             free &= (across > (widths + widths[row]) / 2) | (up > 16 * lines)
     axis = {"showticklabels": False, "ticks": "", "showgrid": False, "range": [-0.1, 1.1]}

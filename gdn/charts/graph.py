@@ -151,6 +151,7 @@ def nodes(
     """The sensors, with their names if there is room."""
     chosen = np.array([name == focus for name in places.index], bool)
     size, labelled = _node_size(places), len(places) <= MOST_LABELLED
+    labels = style.node_labels(places.index if labelled else places.index[chosen])
     marker = {
         "size": np.where(chosen, size + 6, size),
         "color": style.SKY,
@@ -176,9 +177,7 @@ def nodes(
         "y": places["y"].to_numpy(),
         "mode": "markers+text",
         "marker": marker,
-        "text": [
-            style.node_label(name) if labelled or name == focus else "" for name in places.index
-        ],
+        "text": [labels.get(name, "") for name in places.index],
         "textposition": "bottom center",
         "textfont": {"size": 12, "weight": np.where(chosen, 700, 400).tolist()},
         "unselected": {"marker": {"opacity": 1}},

@@ -33,13 +33,15 @@ def plot_replay(
     places: pd.DataFrame,
     *,
     hot: float,
+    now: int,
     focus: Hashable | None = None,
     weakest: float = drawing.WEAKEST,
     height: int = 600,
 ) -> go.Figure:
-    """`plot_graph` at each row of `deviation` and `score`, starting at the highest score.
+    """`plot_graph` at each row of `deviation` and `score`, starting at the row `now`.
 
-    `attention` has the same rows, and a column for each (source, target) pair.
+    `attention` has the same rows, and a column for each (source, target) pair. A node's
+    `customdata` is its position in `places`, and the row on show.
     """
     peaks = attention.quantile(0.9).rename("weight").reset_index().dropna()
     edges = drawing.visible_edges(peaks, places, focus, weakest)
@@ -50,7 +52,6 @@ def plot_replay(
     moving = np.isin(np.arange(len(edges)), order[:MOST_MOVING]) & (swing >= STILL)
     weights[:, ~moving] = weights[:, ~moving].mean(axis=0)
 
-    now = int(np.argmax(score.fillna(-np.inf).to_numpy()))
     edges = edges.assign(weight=weights[now])
     widths = drawing.line_width(weights[:, moving], places)
     colours = deviation[places.index].fillna(0).to_numpy(float).round(2)
@@ -64,7 +65,7 @@ def plot_replay(
             )
         ),
         drawing.arrowheads(edges, places),
-        drawing.nodes(places, deviation.iloc[now], hot, focus),
+        drawing.nodes(places, deviation.iloc[now], hot, focus) | _clicks(places, now),
         _cursor(score.index, now),
     ]
     layout = drawing.canvas(places)
@@ -88,13 +89,18 @@ def plot_replay(
             "data": [
                 *({"line": {"width": width}} for width in widths[row].tolist()),
                 {"marker": {"size": drawing.head_sizes(weights[row], places)}},
-                {"marker": {"color": colours[row].tolist(), "cmax": max(hot, colours[row].max())}},
+                {"marker": {"color": colours[row].tolist(), "cmax": max(hot, colours[row].max())}}
+                | _clicks(places, row),
                 _cursor(score.index, row),
             ],
         }
         for row in range(len(score))
     ]
     return film
+
+
+def _clicks(places: pd.DataFrame, row: int) -> Trace:
+    return {"customdata": [[node, row] for node in range(len(places))]}
 
 
 def _strip(score: pd.Series) -> Trace:

@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 
 from gdn.charts import plot_graph, style
-from gdn.charts.attention import by_edge, edge_changes, mean_graph, plot_matrix, plot_neighbours
-from gdn.charts.embeddings import flatten, similarity
+from gdn.charts.attention import CALENDAR, in_steps, plot_matrix, plot_neighbours, source_names
+from gdn.charts.changes import edge_changes, plot_changes
+from gdn.charts.embeddings import flatten, plot_embeddings, similarity
 from gdn.charts.layout import arrange, neighbourhood
 from gdn.charts.replay import plot_replay
 from tests.charts import plant
@@ -66,31 +67,66 @@ def test_a_replay_moves_the_attention_at_a_switch_over():
     attention = attention.rename_axis(columns=["source", "target"])
     deviation = pd.DataFrame({"a": 0.0, "b": [0, 0, 3, 0], "flow": 0.0}, times)
     places = arrange(edges(("a", "flow", 0.5), ("b", "flow", 0.5)), list(deviation))
-    film = plot_replay(attention, deviation, deviation["b"], places, hot=3, focus="flow").to_dict()
+    film = plot_replay(
+        attention, deviation, deviation["b"], places, hot=3, now=2, focus="flow"
+    ).to_dict()
 
     widths = [[line["line"]["width"] for line in f["data"][:2]] for f in film["frames"]]
     assert widths[0] == widths[1] == widths[2][::-1] == widths[3][::-1]
     assert widths[0][0] > 5 * widths[0][1]
     assert film["frames"][2]["data"][3]["marker"]["color"] == [0, 3, 0]
-    assert film["layout"]["sliders"][0]["active"] == 2  # it opens on the highest score
+    assert film["layout"]["sliders"][0]["active"] == 2
+    assert film["frames"][3]["data"][3]["customdata"] == [[0, 3], [1, 3], [2, 3]]
 
 
 def test_the_neighbour_chart_adds_up_to_the_expected_value():
     detector, data = plant.detector(), plant.tables()[1].iloc[:150]
-    figure = plot_neighbours(detector.attention(data, targets=[plant.KOREAN]))
-    shares, parts = (sum(t.y for t in figure.data[first::2]) for first in (0, 1))
+    table = detector.attention(data, targets=[plant.KOREAN])
+    means = [table.pivot(index="time", columns="source", values=name) for name in list(table)[3:]]
+    names = source_names(list(means[0]), plant.KOREAN, CALENDAR)
+    figure = plot_neighbours(*means, plant.result().scores["status"].iloc[:150], names)
+    shares, parts = (sum(t.y for t in figure.data[first::2])[:150] for first in (0, 1))
     np.testing.assert_allclose(shares, 1, atol=1e-4)
     expected = plant.result().expected[plant.KOREAN].iloc[:150]
     np.testing.assert_allclose(parts + detector.baseline_[plant.KOREAN], expected, atol=1e-3)
 
 
-def test_the_matrix_holds_the_mean_attention_by_target_and_source():
-    table = plant.detector().attention(plant.tables()[1], every=20)
-    heat = plot_matrix(mean_graph(table), list(plant.HOSTILE)).data[0]
-    one = table[(table["source"] == plant.TEX) & (table["target"] == plant.IMAGE)]
+@pytest.mark.parametrize("timed", [True, False])
+@pytest.mark.parametrize("seed", range(10))
+def test_steps_hold_each_rows_mean_and_are_blank_in_gaps_and_stops(seed, timed):
+    random, minute = np.random.default_rng(seed), np.arange(400)
+    gap, stop = (np.convolve(random.random(400) < 0.01, np.ones(9), "same") > 0 for _ in range(2))
+    labels = pd.date_range("2024-01-01", periods=400, freq="min") if timed else pd.Index(minute)
+    status = pd.Series(np.where(stop, "off", "normal"), labels)[~gap]
+    means = pd.DataFrame({"a": random.random(400)}, labels)[~gap].iloc[:: seed + 1]
+    corners = in_steps(means, status)["a"]
+    assert corners.index.is_monotonic_increasing
+    drawn = corners[~corners.index.duplicated(keep="last")].reindex(labels, method="ffill")
+    wanted = means["a"].reindex(labels, method="ffill").mask(gap | stop)
+    pd.testing.assert_series_equal(drawn, wanted)
+
+
+def test_the_matrix_is_by_target_and_source_with_the_calendar_apart():
+    graph = edges((plant.TEX, plant.IMAGE, 0.7), (plant.IMAGE, plant.IMAGE, 0.3))
+    heat = plot_matrix(graph, list(plant.HOSTILE)).data[0]
     assert [html.unescape(name) for name in heat.y] == list(plant.HOSTILE)
-    assert heat.z[0, 2] == pytest.approx(one["attention"].mean(), rel=1e-5)
-    assert by_edge(table)[plant.TEX, plant.IMAGE].tolist() == one["attention"].tolist()
+    assert heat.x[-1] == "<i>the calendar</i>"
+    np.testing.assert_allclose(heat.z[0], [np.nan, np.nan, 0.7, np.nan, np.nan, 0.3], rtol=1e-6)
+
+
+def test_long_tags_stay_apart_in_every_chart():
+    graph, names = ring(12, "SiteNorth.Area3.CompressorTrain{}.DischargeFlow.Transmitter.PV")
+    changes = edge_changes(graph, graph.assign(weight=0.1))
+    alike = pd.Series(1.0, names)
+    points = pd.DataFrame({"x": 0.0, "y": np.linspace(0, 1, 12)}, names)
+    for labels in (
+        plot_graph(graph).data[-1].text,
+        plot_matrix(graph, names).layout.xaxis.ticktext,
+        plot_changes(changes, CALENDAR, ["a", "b"]).layout.yaxis.ticktext,
+        plot_embeddings(points, alike, names[0]).data[0].text,
+        source_names(names[1:], names[0], CALENDAR).values(),
+    ):
+        assert len(set(labels)) == 12
 
 
 def test_changes_list_the_largest_move_first_whatever_its_sign():
