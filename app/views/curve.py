@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from gdn.app import address, parts
+from gdn.app.views import sensor_parts
 from gdn.app.visit import Visit
 from gdn.charts import style, words
 from gdn.charts.curves import plot_curve
@@ -15,11 +16,12 @@ from gdn.explain.curves import curve_sources, learned_curve
 from gdn.phrases import counted
 
 CAPTION = (
-    "The line is what the model expects along this neighbour, with the others as they usually are "
-    "there. Each row is adjusted for the others, so its distance from the line is the model's own "
-    "error. Grey dots stand for counts of the history's rows."
+    "The curve is what the model expects along this neighbour, with the others as they usually "
+    "are there. Rows are adjusted for the others, so a row's distance from the curve is the "
+    "model's own error. Grey dots show how densely the history lay."
 )
-NAME_LENGTH = 40
+NAME_LENGTH = 30
+WEAK = 0.15  # of the attention
 
 
 def card(visit: Visit, target: Hashable, period: tuple[Any, Any] | None) -> None:
@@ -28,16 +30,16 @@ def card(visit: Visit, target: Hashable, period: tuple[Any, Any] | None) -> None
     The target's own name stands for the calendar. Without a `period` there are no rows on top.
     """
     sources = curve_sources(visit.detector.model_, target)
-    with st.card("Learned curve", caption=CAPTION if len(sources) else None):
+    with st.card("Learned curve"):
         if sources.empty:
             parts.notice("This sensor has no curve.", "It was constant, or has no neighbours.")
             return
-        titles = visit.info["display_name"]
-        short = style.short_names(titles[sources.index].tolist(), NAME_LENGTH)
+        names = sensor_parts.full_names(visit)
+        short = style.short_names(names.loc[sources.index], NAME_LENGTH)
 
         def describe(source: Hashable) -> str:
-            name = "The time of day" if source == target else short[titles[source]]
-            return f"{name} · {sources[source]:.0%}"
+            name = "The time of day" if source == target else short[names[source]]
+            return f"{sources[source]:.0%} · {name}"
 
         source = address.choose(
             st.selectbox,
@@ -46,7 +48,7 @@ def card(visit: Visit, target: Hashable, period: tuple[Any, Any] | None) -> None
             list(sources.index),
             sources.index[0],
             format_func=describe,
-            width=400,
+            width=sensor_parts.NAME_PIXELS,
         )
         period = period if visit.has_rows else None
         figure, notes = visit.remember(
@@ -57,7 +59,8 @@ def card(visit: Visit, target: Hashable, period: tuple[Any, Any] | None) -> None
             parts.chart(
                 figure, "curve", "The learned curve, with the history and the period's rows"
             )
-        parts.paragraphs(notes)
+        weak = "The model relies little on this neighbour, so the shape may be that of others."
+        parts.paragraphs([CAPTION, *notes, *[weak] * bool(sources[source] < WEAK)])
 
 
 def _drawn(
@@ -75,8 +78,7 @@ def _drawn(
         notes.insert(
             0,
             f"{words.period(*period)}: of {counted(len(rows), 'row')}, {below:,} below and "
-            f"{int(rows['outside'].sum()) - below:,} above their own expected range, which "
-            "widens while the plant moves.",
+            f"{int(rows['outside'].sum()) - below:,} above their own expected range.",
         )
         curve = replace(curve, rows=visit.local(rows))
     notes += [

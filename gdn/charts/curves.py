@@ -11,10 +11,10 @@ from gdn.charts.style import Trace, faded, literal
 from gdn.explain.curves import OTHER_STATE, Curve, Quantity
 from gdn.windows import thin
 
-SAMPLE = 1000  # rows inside their range; those outside get as many
+SAMPLE, FEW = 1500, 250  # rows drawn, shared out between the colours; so few are never thinned
 CELLS = 48  # along each axis; every cell that holds a row shows one
 FURTHEST = 2  # lengths of the curve beyond it; a row further off is drawn there, as a cross
-ROWS = {False: ("Within its range", style.BLUE), True: ("Outside its range", style.VERMILLION)}
+ROWS = {False: ("In range", style.BLUE), True: ("Out of range", style.VERMILLION)}
 
 
 def plot_curve(curve: Curve, *, height: int = 420) -> go.Figure:
@@ -38,17 +38,18 @@ def plot_curve(curve: Curve, *, height: int = 420) -> go.Figure:
     for outside, (name, colour) in ROWS.items():
         own = np.flatnonzero(rows["outside"].to_numpy() == outside)
         if len(own):
-            shown = own[_thinned(x[own], y[own])]
+            shown = own[_thinned(x[own], y[own], max(FEW, SAMPLE * len(own) // len(rows)))]
             traces.append(
                 _rows(curve, rows.iloc[shown], x[shown], y[shown], colour) | {"name": name}
             )
     if len(line):
         traces += _line(curve)
+    labels = style.node_labels([curve.source.title, curve.target.title])
     return style.figure(
         traces,
         height,
-        xaxis=_axis(curve.source) | {"showgrid": False},
-        yaxis=_axis(curve.target),
+        xaxis=_axis(curve.source, labels[curve.source.title]) | {"showgrid": False},
+        yaxis=_axis(curve.target, labels[curve.target.title]),
         showlegend=True,
     )
 
@@ -60,11 +61,11 @@ def _within(values: pd.Series, drawn: pd.Series) -> np.ndarray:
     return values.to_numpy().clip(low - room, high + room) if room > 0 else values.to_numpy()
 
 
-def _thinned(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _thinned(x: np.ndarray, y: np.ndarray, count: int) -> np.ndarray:
     """An even sample of the points, the extremes, and one from each cell that the sample missed."""
     across, up = (((v - v.min()) / (np.ptp(v) or 1) * (CELLS - 1)).astype(int) for v in (x, y))
     cell, every = across * CELLS + up, np.arange(len(x))
-    sample, holder = thin(every, SAMPLE), np.full(CELLS**2, -1)
+    sample, holder = thin(every, count), np.full(CELLS**2, -1)
     holder[cell] = every
     holder[cell[sample]] = -1
     extremes = [x.argmin(), x.argmax(), y.argmin(), y.argmax()]
@@ -73,7 +74,7 @@ def _thinned(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def _rows(curve: Curve, rows: pd.DataFrame, x: np.ndarray, y: np.ndarray, colour: str) -> Trace:
     moved = (x != rows["source"].to_numpy()) | (y != rows["adjusted"].to_numpy())
-    unit, few = literal(curve.target.unit), len(curve.rows) < SAMPLE / 4
+    unit, few = literal(curve.target.unit), len(curve.rows) <= FEW
     return {
         "x": x,
         "y": y,
@@ -96,7 +97,7 @@ def _line(curve: Curve) -> list[Trace]:
     """A line in a band; for a source with only a few values, a mark with a bar at each."""
     x, expected, low, high = curve.line.to_numpy().T
     trace = {
-        "name": "Learned curve",
+        "name": "Curve",
         "x": x,
         "y": expected,
         "mode": "lines",
@@ -122,10 +123,10 @@ def _line(curve: Curve) -> list[Trace]:
     return [band, trace]
 
 
-def _axis(quantity: Quantity) -> dict[str, Any]:
+def _axis(quantity: Quantity, label: str) -> dict[str, Any]:
     unit = f" ({style.label(quantity.unit)})" if quantity.unit else ""
     axis: dict[str, Any] = {
-        "title": {"text": style.node_label(quantity.title) + unit, "font": {"size": 12}},
+        "title": {"text": label + unit, "font": {"size": 12}},
         "exponentformat": "none",
         "separatethousands": True,
     }

@@ -122,8 +122,8 @@ def learned_curve(
             f"Off or without a reading, and so not drawn: {counted(given - len(rows), 'row')}."
         )
     rows = rows.assign(adjusted=adjusted, outside=errors.abs() > rows["reach"])
-    across = _hours(model) if on_clock else _quantity(model, start)
-    return Curve(across, _quantity(model, end), pd.DataFrame(line), history, rows, notes)
+    across = _hours(model) if on_clock else quantity(model, start)
+    return Curve(across, quantity(model, end), pd.DataFrame(line), history, rows, notes)
 
 
 def _rows(model: Model, start: int, end: int, scored: Scored) -> pd.DataFrame:
@@ -183,7 +183,8 @@ def _dots(along: Along) -> tuple[np.ndarray, np.ndarray]:
     return places, LEVELS[levels] + up * np.diff(LEVELS)[levels]
 
 
-def _quantity(model: Model, sensor: int) -> Quantity:
+def quantity(model: Model, sensor: int) -> Quantity:
+    """A sensor as the model sees it, which for a counter is its increase."""
     columns, signals = model.columns, model.signals
     states, unit = tuple(columns.states.get(str(columns.names[sensor]), ())), columns.units[sensor]
     unit = f"{unit or 'increase'} a row" if signals.counter[sensor] else unit
@@ -200,7 +201,7 @@ def _notes(model: Model, start: int, end: int) -> list[str]:
         notes.append("This network forecasts from earlier rows, and does not read the present one.")
     if start == end:
         notes.append("All days of the week are drawn together; the model may tell them apart.")
-    if _quantity(model, end).stepwise:
+    if quantity(model, end).stepwise:
         notes.append(f"{title} has only a few values, but the model may expect one between them.")
     if turn := signals.angles.turn[end]:
         notes.append(
