@@ -6,10 +6,17 @@ import pandas as pd
 
 from gdn.app import parts
 from gdn.app.sources import StoreSource
+from gdn.app.sources.fleet import AssetSource
 from gdn.app.visit import Visit
 from gdn.charts import words
+from gdn.fleet import Fleet
+from gdn.fleet.standing import standing
 from gdn.live import Status
 from gdn.tables.time_axis import describe_duration
+
+ASSET_STATES = {status: (status, word) for status, word in parts.STATUS_WORDS.items()} | {
+    state: ("warning", state.capitalize()) for state in ("stale", "weak", "absent", "failed")
+}
 
 
 @dataclass(frozen=True)
@@ -34,10 +41,21 @@ def headline(visit: Visit) -> Headline:
     """The state of a source that has rows."""
     latest = visit.source.scores(visit.last, visit.last)["status"].iloc[-1]
     word, when = parts.STATUS_WORDS[latest], words.moment(visit.last)
-    if isinstance(visit.source, StoreSource) and (found := outage(visit.source.store.status())):
-        return Headline(found.kind, found.word, f"last row: {when}, {word.lower()}")
+    source, remark = visit.source, f"last row: {when}"
+    if isinstance(source, StoreSource) and (found := outage(source.store.status())):
+        return Headline(found.kind, found.word, f"{word.lower()} at {when}")
+    if isinstance(source, AssetSource) and latest not in ("alarm", "drift"):
+        asset = asset_state(source.fleet, source.name)
+        doubts = {"no_data": asset["status"] == "no_data", **asset[["stale", "weak"]]}
+        if doubt := next(filter(doubts.get, doubts), None):
+            return Headline(*ASSET_STATES[doubt], remark)
     all_clear = latest == "normal" and not visit.incidents["open"].any()
-    return Headline(latest, word, f"last row: {when}", all_clear)
+    return Headline(latest, word, remark, all_clear)
+
+
+def asset_state(fleet: Fleet, asset: str) -> pd.Series:
+    """An asset's row of a scored fleet's summary, with its `standing` now."""
+    return fleet.summary.join(standing(fleet, pd.Timestamp.now("UTC"))).loc[asset]
 
 
 def outage(status: Status) -> Outage | None:

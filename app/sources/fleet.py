@@ -1,12 +1,27 @@
 """A fleet folder: a ranking, and a source for each asset."""
 
 from pathlib import Path
+from typing import Any
 
 from gdn.app.sources.files import FileSource
 from gdn.app.sources.memo import Memo
+from gdn.errors import InputError
 from gdn.files import PathLike
-from gdn.fleet import Fleet
+from gdn.fleet import Fleet, is_fleet
 from gdn.fleet.folder import MANIFEST
+
+
+class AssetSource(FileSource):
+    """An asset, with the run of the `fleet` that it belongs to."""
+
+    def __init__(self, fleet: Fleet, *parts: Any) -> None:
+        super().__init__(*parts)
+        self.fleet, self._judged = fleet, Memo(2)
+
+    def with_sensitivity(self, false_alarm_every: str) -> "AssetSource":
+        other = super().with_sensitivity(false_alarm_every)
+        parts = self.name, other.detector, other.result, self.data
+        return self._judged.get(false_alarm_every, lambda: AssetSource(self.fleet, *parts))
 
 
 class FleetSite:
@@ -18,6 +33,14 @@ class FleetSite:
         Fleet(path)  # refuses any other folder now
 
     @property
+    def revision(self) -> str:
+        """Changes with the manifest, even for a copy that keeps its time."""
+        if not is_fleet(self._path):
+            return ""
+        found = (self._path / MANIFEST).stat()
+        return f"{found.st_ino}-{found.st_ctime_ns}-{found.st_mtime_ns}-{found.st_size}"
+
+    @property
     def fleet(self) -> Fleet:
         return self._run()[0]
 
@@ -26,15 +49,16 @@ class FleetSite:
         """Those that can be opened, worst first."""
         return self._run()[1]
 
-    def source(self, asset: str) -> FileSource:
-        fleet = self.fleet
+    def source(self, asset: str) -> AssetSource:
+        fleet, assets = self._run()
+        if asset not in fleet.summary.index:
+            raise InputError(f"This fleet has no asset “{asset}”. The Fleet page lists them all.")
+        if asset not in assets:
+            raise InputError(f"{asset} has no results: {fleet.summary.loc[asset, 'message']}")
 
-        def opened() -> FileSource:
-            if not fleet.scored:
-                return FileSource(asset, fleet.detector(asset))
-            return FileSource(
-                asset, fleet.detector(asset), fleet.result(asset), fleet.readings(asset)
-            )
+        def opened() -> AssetSource:
+            rows = (fleet.result(asset), fleet.readings(asset)) if fleet.scored else ()
+            return AssetSource(fleet, asset, fleet.detector(asset), *rows)
 
         return self._assets.get((fleet, asset), opened)
 
@@ -43,5 +67,4 @@ class FleetSite:
             fleet = Fleet(self._path)
             return fleet, fleet.assets
 
-        manifest = self._path / MANIFEST
-        return self._runs.get(manifest.is_file() and manifest.stat().st_mtime_ns, read)
+        return self._runs.get(self.revision, read)

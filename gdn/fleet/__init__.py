@@ -2,8 +2,9 @@
 
 `runs` finds the `assets` in the data and hands `tasks` to a `cluster`; a table that holds many
 assets is `split` once first. `storage` reaches files through fsspec. `folder` says what a run
-leaves behind and reads it back, without Dask; `summary` ranks the assets. `shared` joins
-columns to every asset, `yields` measures what each gives, and `peers` compares them.
+leaves behind and reads it back, without Dask; `summary` ranks the assets, and `standing` says how
+old that is. `shared` joins columns to every asset, `yields` measures what each gives, and `peers`
+compares them.
 """
 
 from importlib import import_module

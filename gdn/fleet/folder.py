@@ -50,6 +50,7 @@ class Manifest:
     maintenance: list[list[str | None]] = field(default_factory=list)
     pooled: bool = False
     shared: list[str] = field(default_factory=list)  # the columns joined to every asset
+    unfinished: bool = False  # a later run has begun
 
     def to_bytes(self) -> bytes:
         header = {"kind": "gdn fleet", "format": FORMAT_VERSION, "written_by": __version__}
@@ -65,7 +66,8 @@ class Manifest:
             if facts["format"] <= FORMAT_VERSION:
                 summary_table(facts["stage"], facts["assets"])
                 pooled, shared = bool(facts.get("pooled")), list(facts.get("shared", ()))
-                return cls(facts["stage"], facts["assets"], facts["maintenance"], pooled, shared)
+                parts = facts["stage"], facts["assets"], facts["maintenance"], pooled, shared
+                return cls(*parts, bool(facts.get("unfinished")))
         except (ValueError, LookupError, TypeError):
             raise InputError(f"{folder}: its {MANIFEST} is damaged or not from gdn") from None
         raise InputError(f"{folder}: was written by a newer gdn, so upgrade gdn")
@@ -89,7 +91,8 @@ class Fleet:
     """A local folder written by `gdn fleet fit` or `gdn fleet score`.
 
     `summary` has a row for each asset. `scored` says whether the folder holds readings and
-    results, or only models, and `pooled` whether one model serves all assets.
+    results, or only models, and `pooled` whether one model serves all assets. `written` is when
+    its run ended, and `unfinished` says that a later one is under way or was cut off.
     """
 
     def __init__(self, path: PathLike) -> None:
@@ -99,6 +102,11 @@ class Fleet:
         self.scored, self.pooled = manifest.stage == "score", manifest.pooled
         self.summary = summary_table(manifest.stage, manifest.assets)
         self.maintenance = [(start, end) for start, end in manifest.maintenance]
+        self.steps = {row["asset"]: row.get("step") for row in manifest.assets}  # in seconds
+        self.unfinished = manifest.unfinished
+        # A run writes the manifest at its start too, and the summary only at its end.
+        dated = self.path / (SUMMARY if (self.path / SUMMARY).is_file() else MANIFEST)
+        self.written = pd.Timestamp(dated.stat().st_mtime_ns, tz="UTC").as_unit("us")
 
     @property
     def assets(self) -> list[str]:

@@ -122,7 +122,8 @@ def _run(
     assets: dict[str, Files | Pieces] = dict(found)
     records: list[Record] = []
     with connected(client, workers) as dask, progress_bar(job.stage, progress) as advance:
-        (job.out / MANIFEST).write(earlier.to_bytes())  # so that a cut-off run can go on
+        begun = replace(earlier, unfinished=True)
+        (job.out / MANIFEST).write(begun.to_bytes())  # so that a cut-off run can go on
         try:
             if shared is not None:
                 copy = job.out / _SORTED / uuid4().hex

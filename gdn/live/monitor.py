@@ -17,6 +17,7 @@ from gdn.live.alerts.receivers import receivers
 from gdn.live.incidents import IncidentLog
 from gdn.live.intake import Intake
 from gdn.live.sources.base import Context, Delivery, FrameSource, Source, log
+from gdn.live.store.accepting import in_store_terms
 from gdn.live.store.axis import Axis
 from gdn.live.store.status import describe_skipped
 from gdn.live.store.writer import Writer
@@ -140,12 +141,8 @@ class Monitor:
             if old.step_ != detector.step_:
                 raise InputError(f"{writer.path}: this model has another step; name a new store")
         self._sensors = stored if same else _sensors_of(detector)
-        saved, self._unsaved = writer.get("stream_state") if same else None, UNSAVED_ROWS
-        if old is not None and same and (behind := writer.get("unsaved_rows", 0)):
-            stream = old.stream(saved)
-            stream.update(writer.last_readings(behind), check_rate=False)
-            saved = stream.state()
-        self._stream = detector.stream(saved)
+        saved = writer.stream(old).state() if old is not None and same else None
+        self._stream, self._unsaved = detector.stream(saved), UNSAVED_ROWS
         self._accepted = set(self._stream.accepted)
         if old is None or not same or _alarm_settings(old) != _alarm_settings(detector):
             writer.add_model(detector, self._sensors)
@@ -236,9 +233,8 @@ class Monitor:
                     what = "has ended" if action == "accept" else "has no acceptance in force"
                     raise InputError(f"incident {number} {what}")
                 (self._stream.accept if action == "accept" else self._stream.undo_accept)(number)
-            except InputError as error:  # the stream has its own numbers for incidents
-                reason = str(error).replace(f"incident {number}", f"incident {incident}")
-                self._writer.settle(request, reason)
+            except InputError as error:
+                self._writer.settle(request, in_store_terms(error, number, incident))
                 continue
             self._writer.settle(request)
             self._update(self._intake.nothing)

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,7 @@ from gdn import Detector
 from gdn.app.sources import StoreSource, score_table
 from gdn.app.views import outputs
 from gdn.app.visit import Visit
+from gdn.live import Store
 from gdn.live.monitor import Monitor, Settings, record
 from gdn.live.sources.base import FrameSource
 from gdn.live.sources.tail import FileSource
@@ -28,34 +31,35 @@ def stored(path, rows=None):
 
 def test_a_store_shows_the_same_as_a_scored_file(path):
     live, files = stored(path), pages.plant_site()
-    assert tiles(open_page(live)) == tiles(open_page(files))
-    for page, kind in (("incident", "gdn-sentence"), ("sensors", "value")):
+    assert tiles(open_page(live)) == tiles(open_page(files)) | {"Status": "Stopped"}
+    for page, kind in (
+        ("incident", "gdn-sentence"),
+        ("incident", "gdn-soft gdn-departure"),
+        ("sensors", "value"),
+    ):
         assert texts(open_page(live, page), kind) == texts(open_page(files, page), kind)
     assert len(pages.figures(open_page(live, "graph"))[0]["frames"]) == 120
 
 
-def test_it_says_when_the_monitor_has_stopped(path):
-    with Monitor(plant.detector(), FrameSource([]), path):
-        app = open_page(StoreSource(path))
-        assert texts(app, "gdn-pill") == ["● Live"]
-        assert texts(app, "gdn-notice")[0].startswith("No readings yet")
-    assert texts(run(app), "gdn-notice error")[0].startswith("The monitor has stopped")
-
-
 def test_new_rows_show_at_the_next_run(path):
-    app = open_page(stored(path, 500))
-    assert tiles(app)["Status"] == "Normal"
-    stored(path)
-    assert tiles(run(app))["Status"] == "Alarm"
+    recent = plant.tables()[1]
+    with Monitor(plant.detector(), FrameSource([recent[:500], recent[500:]]), path) as monitor:
+        app = open_page(StoreSource(path))
+        assert texts(app, "gdn-pill") == ["Waiting"]
+        assert texts(app, "gdn-notice")[0].startswith("No readings yet")
+        monitor.poll()
+        assert tiles(run(app))["Status"] == "Normal"
+        monitor.poll()
+        assert tiles(run(app))["Status"] == "Alarm"
     assert len(pages.trace(pages.figures(app)[0], "Score")["x"]) == 600
 
 
 def test_feedback_reaches_the_store(path):
     source, number = stored(path), plant.incident_on(plant.JAPANESE)["id"]
     app = open_page(source, "incident", incident=number)
-    for action in ("Acknowledge", "Confirm", "False alarm", "Accept"):
+    for action in ("Acknowledge", "Confirm", "False alarm", "Accept as new normal", "Accept"):
         app = run(labelled(app.button, action).click())
-    app.text_input("note").set_value("<b>seal</b> replaced")
+    labelled(app.text_input, "Note").set_value("<b>seal</b> replaced")
     app = run(labelled(app.button, "Add note").click())
     log = source.store.feedback()
     assert log["action"].tolist() == ["acknowledge", "confirm", "false_alarm", "accept", "note"]
@@ -67,7 +71,7 @@ def test_feedback_reaches_the_store(path):
 
 def test_only_an_open_incident_can_be_accepted(path):
     app = open_page(stored(path), "incident", incident=plant.incident_on(plant.IMAGE)["id"])
-    assert labelled(app.button, "Accept").disabled
+    assert labelled(app.button, "Accept as new normal").disabled
     (_, error) = texts(run(labelled(app.button, "Add note").click()), "gdn-notice error")
     assert "a note must have" in error
 
@@ -84,10 +88,22 @@ def test_an_acceptance_is_refused_then_applied_then_undone(path):
         record(plants.detector(), frame[:rows], path)
         return open_page(StoreSource(path), "incident", incident=1)
 
-    run(labelled(after(102).button, "Accept").click())
+    app = run(labelled(after(102).button, "Accept as new normal").click())
+    assert "incident 1 is too young" in texts(app, "gdn-notice warning")[0]
+    assert labelled(app.button, "Accept").disabled
+    Store(path).add_feedback(1, "accept")
     app = after(300)
     assert texts(app, "gdn-notice warning")[0].startswith("Not accepted: ")
-    run(labelled(app.button, "Accept").click())
+    assert "Accepted" not in texts(app, "gdn-pill")
+
+    app = run(labelled(app.button, "Accept as new normal").click())
+    (change,) = texts(app, "gdn-changes")
+    old, new = re.fullmatch(r"pressure: from about (\S+) to about (\S+)", change).groups()
+    assert float(new) - float(old) == pytest.approx(2, abs=0.15)
+    assert float(new) == pytest.approx(frame["pressure"][276:300].median(), abs=0.15)
+    app = run(labelled(app.button, "Accept").click())
+    assert texts(app, "gdn-notice warning")[0].startswith("Not accepted yet.")
+    assert "Accepted" not in texts(app, "gdn-pill")
     app = after(350)
     assert "Accepted" in texts(app, "gdn-pill")
     run(labelled(app.button, "Undo acceptance").click())
@@ -112,7 +128,9 @@ def test_a_silent_feed_is_not_shown_as_normal(path):
     for _ in range(2):
         watch_once(path, plant.detector(), FileSource(feed), silence=pd.Timedelta("1us"))
     source = StoreSource(path)
-    app = open_page(source, zone="Asia/Seoul")
+    with Monitor(plant.detector(), FileSource(feed), path):
+        app = open_page(source, zone="Asia/Seoul")
+    assert texts(app, "gdn-notice warning")[0].startswith("The feed is silent.")
     assert (tiles(app)["Status"], tiles(app)["Open incidents"]) == ("No data", "1")
     assert texts(pages.go(app, "incident"), "gdn-sentence")[0].startswith("The feed fell silent")
     assert "The feed fell silent" in outputs.report_file(Visit(source, {}))

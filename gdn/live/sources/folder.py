@@ -73,6 +73,7 @@ class FolderSource(Source):
     def _scan(self) -> Iterator[Delivery]:
         began, versions, now = time.monotonic(), self._versions(), time.time()
         self._next_scan = began + max(SCAN_SECONDS, (time.monotonic() - began) / SCAN_SHARE)
+        self.trouble = "" if self._path.is_dir() else "the folder is not there"
         # An empty listing may be a share that is not mounted, whose files will come back.
         if versions and (gone := dict.fromkeys(self._taken.keys() - versions.keys())):
             self._taken = {key: place for key, place in self._taken.items() if key in versions}

@@ -53,6 +53,7 @@ class FileSource(Source):
     def poll(self) -> Delivery | None:
         if self._file is not None and mark(self._file, self._offset) != self._mark:
             self._find_place()
+        self.trouble = "" if self._path.exists() else "the file is not there"
         delivery = Delivery()
         if not (self._advance(delivery) or self._move_on(delivery)):
             return None

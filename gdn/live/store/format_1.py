@@ -18,7 +18,8 @@ def disguise(db: sqlite3.Connection) -> None:
         CREATE TEMP VIEW feedback AS SELECT *, {_REASON} AS reason FROM main.feedback;
         CREATE TEMP VIEW alerts AS SELECT {_ALERTS} FROM main.alerts;
         CREATE TEMP VIEW late AS SELECT 0 AS label, '' AS sensor, NULL AS value WHERE 0;
-        CREATE TEMP VIEW patterns AS SELECT 0 AS incident, 0 AS similar, 0 AS similarity WHERE 0;
+        CREATE TEMP VIEW patterns AS
+            SELECT 0 AS incident, '' AS shares, 0 AS similar, 0 AS similarity WHERE 0;
     """)
 
 

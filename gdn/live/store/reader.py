@@ -194,6 +194,26 @@ class Store:
             self._incident(db, incident)
             return precedent(db, int(incident))
 
+    def similarities(self, incident: int) -> dict[int, float]:
+        """How alike, up to 1, all the earlier incidents like this one are; the best first."""
+        from gdn.live.store.recall import matches
+
+        with transaction(self.path) as db:
+            self._incident(db, incident)
+            return matches(db, int(incident))
+
+    def preview_accept(self, incident: int) -> pd.DataFrame:
+        """What accepting an incident now would change. One that would be refused raises why.
+
+        A row for each sensor: its `old` and `new` normal in the last rows, and if it is `frozen`.
+        """
+        from gdn.live.store.accepting import changes
+
+        detector = self.detector()
+        with transaction(self.path) as db:
+            self._check_acceptable(db, incident)
+            return changes(db, detector, int(incident))
+
     def feedback(self) -> pd.DataFrame:
         """incident, action, text, given, row and reason.
 
@@ -210,9 +230,7 @@ class Store:
         if len(text) > LONGEST_NOTE or (action == "note" and not text):
             raise InputError(f"a note must have from 1 to {LONGEST_NOTE:,} characters")
         with transaction(self.path, write=True) as db:
-            is_open, kind = self._incident(db, incident)
-            if action == "accept" and (not is_open or kind == "missing"):
-                raise InputError(f"incident {incident} is not an open alarm or drift")
+            (self._check_acceptable if action == "accept" else self._incident)(db, incident)
             if action == "undo_accept" and acceptances(db).get(incident) != "in force":
                 raise InputError(f"incident {incident} has no acceptance in force")
             db.execute(
@@ -254,6 +272,11 @@ class Store:
         if (incident := found.fetchone()) is None:
             raise InputError(f"{self.path}: there is no incident {number}")
         return incident
+
+    def _check_acceptable(self, db: sqlite3.Connection, number: int) -> None:
+        is_open, kind = self._incident(db, number)
+        if not is_open or kind == "missing":
+            raise InputError(f"incident {number} is not an open alarm or drift")
 
     def _edge(self, side: int, start: Any, end: Any, sensors: Names) -> pd.DataFrame:
         from gdn.result import RANGE

@@ -57,26 +57,18 @@ class Recall:
             self._updates = Counter({k: n for k, n in self._updates.items() if k[0] != stage[0]})
 
     def _compare(self, incident: dict[str, Any]) -> None:
-        if not (own := self._learn(incident)):
-            return
-        matches = [
-            (alike + REVIEWED * reviewed, number, alike)
-            for lead in _leads(incident)
-            for number, shares, reviewed in self._db.execute(
-                _CANDIDATES, {**incident, "lead": lead}
+        if self._learn(incident):
+            best = next(iter(matches(self._db, incident["id"]).items()), (None, None))
+            self._db.execute(
+                "UPDATE patterns SET similar = ?, similarity = ? WHERE incident = ?",
+                (*best, incident["id"]),
             )
-            if (alike := similarity(own, json.loads(shares))) >= ALIKE
-        ]
-        self._db.execute(
-            "UPDATE patterns SET similar = ?, similarity = ? WHERE incident = ?",
-            (*max(matches, default=[None] * 3)[1:], incident["id"]),
-        )
 
     def _learn(self, incident: dict[str, Any]) -> list[Pattern]:
         if own := self._patterns(incident):
             self._db.execute(
                 "REPLACE INTO patterns VALUES (?, ?, ?, NULL, NULL)",
-                (incident["id"], _leads(incident)[0], json.dumps(own)),
+                (incident["id"], _leads(incident["sensors"])[0], json.dumps(own)),
             )
         return own
 
@@ -99,5 +91,25 @@ class Recall:
         return patterns(self._detector.model_.causes, trace_of(rows, self._detector), suspects)
 
 
-def _leads(incident: dict[str, Any]) -> list[str]:
-    return [str(name) for name in incident["sensors"][:MOST_SUSPECTS]] or [""]
+def matches(db: sqlite3.Connection, incident: int) -> dict[int, float]:
+    """The similarity of each earlier incident that is like this one, the best match first."""
+    known = db.execute(
+        "SELECT start, sensors, shares FROM incidents JOIN patterns ON incident = id WHERE id = ?",
+        [incident],
+    ).fetchone()
+    if known is None:
+        return {}
+    start, sensors, own = known[0], json.loads(known[1]), json.loads(known[2])
+    found = [
+        (alike + REVIEWED * reviewed, number, alike)
+        for lead in _leads(sensors)
+        for number, shares, reviewed in db.execute(
+            _CANDIDATES, {"id": incident, "start": start, "lead": lead}
+        )
+        if (alike := similarity(own, json.loads(shares))) >= ALIKE
+    ]
+    return {number: alike for _, number, alike in sorted(found, reverse=True)}
+
+
+def _leads(sensors: list[Any]) -> list[str]:
+    return [str(name) for name in sensors[:MOST_SUSPECTS]] or [""]

@@ -16,6 +16,7 @@ from gdn.errors import InputError
 from gdn.files import PathLike, check_outputs
 from gdn.live.alerts.wording import with_precedent
 from gdn.live.store import blocks, lock
+from gdn.live.store.accepting import stored_stream
 from gdn.live.store.axis import Axis
 from gdn.live.store.feedback import REFUSED, REQUESTS, acceptances
 from gdn.live.store.heartbeat import Heartbeat
@@ -30,6 +31,7 @@ from gdn.live.store.schema import (
     write_facts,
 )
 from gdn.result import Result
+from gdn.stream import Stream
 from gdn.tables.aligning.coding import Sensors
 from gdn.tables.aligning.readings import Readings
 
@@ -127,15 +129,9 @@ class Writer:
     def oldest_row(self) -> int:
         return self._db.execute("SELECT min(first_row) FROM blocks").fetchone()[0]
 
-    def last_readings(self, count: int) -> pd.DataFrame:
-        """Those of the last rows."""
-        found = self._db.execute(
-            "SELECT min(first_label) FROM blocks WHERE first_row + rows > ?",
-            [self.get("rows") - count],
-        )
-        return blocks.Range(self._db, (found.fetchone()[0], blocks.LAST)).by_sensor("readings")[
-            -count:
-        ]
+    def stream(self, detector: Detector) -> Stream:
+        """That of the model in use, as it was after the last row."""
+        return stored_stream(self._db, detector)
 
     def revoke(self, after: int, sensors: Sensors) -> Readings:
         """Delete the rows after this label, and give their readings."""
