@@ -1,8 +1,10 @@
 """A visitor's uploaded files. They live in that visitor's session and nowhere else."""
 
+import io
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar, cast
 from uuid import uuid4
 
 import click
@@ -16,6 +18,8 @@ from gdn.app import parts, wording
 from gdn.app.sources import files_name
 from gdn.app.visit import zones
 from gdn.tables.quality import Inspection, inspect_table
+
+T = TypeVar("T")
 
 LISTED_FILES = 6
 _DATE_ORDERS = {True: "Day first", False: "Month first"}
@@ -34,16 +38,19 @@ class Upload:
 
 @dataclass
 class Box:
-    """The files in use. Streamlit's uploader forgets its own at a change of page, and cannot be
-    given any, so it only takes files in and a new, empty one then stands in its place."""
+    """The files in use.
+
+    Streamlit's uploader forgets its own at a change of page and cannot be given any. So it only
+    takes files in, and a new, empty one then stands in its place.
+    """
 
     slot: str
     several: bool
     files: list[UploadedFile] = field(default_factory=list)
     _turn: int = 0
-    _read: tuple[Any, Upload | str] | None = None
+    _read: tuple[Any, Any] | None = None  # what was asked, and what came of it
 
-    def uploader(self, title: str, disabled: bool = False) -> None:
+    def uploader(self, title: str, disabled: bool) -> None:
         key = f"{self.slot}_uploader_{self._turn}"
         with st.container(key=f"{self.slot}_uploader"):
             st.file_uploader(
@@ -80,19 +87,26 @@ class Box:
         self.files = [other for other in self.files if file is not None and other != file]
         self._read = None
 
-    def table(self, options: dict[str, Any]) -> Upload | None:
-        """The files as one table, read again only if they or the options change."""
-        if not self.files:
+    def read(self, reader: Callable[..., T], complaint: str, **options: Any) -> T | None:
+        """What `reader` makes of the files; it runs again only if they or the options change.
+
+        For as long as it refuses them, the page says `complaint` and why.
+        """
+        if not (given := self.files):
             return None
-        key = [file.file_id for file in self.files], options
-        if (read := self._read) is None or read[0] != key:
-            self._read = None  # frees the old table first
+        key = [file.file_id for file in given], options
+        if not (last := self._read) or last[0] != key:
+            self._read = last = None  # frees the old table first
             with st.spinner("Reading"):
-                read = self._read = key, _read(self.files, options)
-        if isinstance(read[1], str):
-            parts.notice("This cannot be read.", wording.sentence(read[1]), "error")
+                self._read = last = key, _attempt(reader, given, options)
+        if isinstance(found := last[1], str):
+            parts.notice(complaint, wording.sentence(found), "error")
             return None
-        return read[1]
+        return cast(T, found)
+
+    def table(self, options: dict[str, Any]) -> Upload | None:
+        """The files as one table."""
+        return self.read(_table, "This cannot be read.", **options)
 
     def _take(self, key: str) -> None:
         given, context = st.session_state[key] or [], get_script_run_ctx()
@@ -104,16 +118,19 @@ class Box:
         self._turn += 1
 
 
-def box(slot: str, several: bool = True) -> Box:
-    return st.session_state.setdefault(f"{slot}_box", Box(slot, several))
-
-
-def files(slot: str, title: str, several: bool = True) -> Box:
+def files(slot: str, title: str, *, several: bool = True, disabled: bool = False) -> Box:
     """Show an uploader, and under it the files that it was given."""
-    kept = box(slot, several)
-    kept.uploader(title)
-    kept.listing()
-    return kept
+    box: Box = st.session_state.setdefault(f"{slot}_box", Box(slot, several))
+    box.uploader(title, disabled)
+    box.listing()
+    return box
+
+
+def reopened(file: UploadedFile) -> io.BytesIO:
+    """The same bytes with a position of their own, as a run that a click cut short still reads."""
+    again = io.BytesIO(file.getvalue())
+    again.name = file.name
+    return again
 
 
 def item(key: str, *content: object) -> Any:
@@ -166,14 +183,17 @@ def _control(option: click.Option) -> Any:
     return st.text_input(title, **common)
 
 
-def _read(uploaded: list[UploadedFile], options: dict[str, Any]) -> Upload | str:
-    """The table, or why there is none."""
-    for file in uploaded:
-        file.seek(0)
+def _attempt(reader: Callable[..., T], given: list[UploadedFile], options: Any) -> T | str:
+    """The reader's result, or why there is none."""
     try:
-        return Upload(files_name([file.name for file in uploaded]), read_table(uploaded, **options))
+        return reader(given, **options)
     except InputError as error:
         return str(error)
+
+
+def _table(given: list[UploadedFile], **options: Any) -> Upload:
+    table = read_table([reopened(file) for file in given], **options)
+    return Upload(files_name([file.name for file in given]), table)
 
 
 def _same(one: UploadedFile, other: UploadedFile) -> bool:

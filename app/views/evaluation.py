@@ -10,12 +10,13 @@ from gdn import InputError
 from gdn.app import parts, uploads, wording
 from gdn.app.sources import FileSource
 from gdn.app.visit import Visit
-from gdn.charts import words
+from gdn.charts import style, words
 from gdn.evaluation import Evaluation, evaluate, read_periods
 from gdn.tables.labels import is_label
 from gdn.tables.time_axis import describe_duration
 
 LABEL_VALUES = 50
+NAME_LENGTH = 24
 USUAL_LABELS = {"normal": "0, normal, ok…", "faulty": "1, fault, attack…"}
 
 
@@ -44,9 +45,8 @@ def card(visit: Visit, options: dict[str, Any]) -> None:
         ):
             try:
                 labels = column
-                for file in files:
-                    file.seek(0)
-                    labels = read_periods(file, **dates, log=warning is not None)
+                if files:
+                    labels = read_periods(uploads.reopened(files[0]), **dates, log=bool(warning))
                 with st.spinner("Evaluating"):
                     found = evaluate(
                         source.detector, data, labels, source.history, result=source.result, **given
@@ -94,7 +94,7 @@ def _results(visit: Visit, found: Evaluation) -> None:
     )
     events = found.events
     ends = [
-        [time.tz_convert(visit.zone or visit.own_zone) if visit.own_zone else time for time in pair]
+        [time.tz_convert(visit.first.tz) if visit.own_zone else time for time in pair]
         for pair in zip(events["start"], events["end"], strict=True)
     ]
     table = {"Labelled fault": [words.period(*pair) for pair in ends]}
@@ -104,7 +104,8 @@ def _results(visit: Visit, found: Evaluation) -> None:
         _cell(delay) or ("" if seen else "missed")
         for delay, seen in zip(events["delay"], events["found"], strict=True)
     ]
-    table["Suspects"] = [", ".join(map(str, names)) for names in events["suspects"]]
+    short = style.short_names(list(map(str, visit.info.index)), NAME_LENGTH)
+    table["Suspects"] = [", ".join(short[name] for name in names) for names in events["suspects"]]
     st.dataframe(pd.DataFrame(table), hide_index=True)
     uploads.notes(found.notes)
 

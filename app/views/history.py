@@ -14,10 +14,11 @@ from gdn import Detector
 from gdn.app import parts
 from gdn.app.uploads import Upload
 from gdn.app.wording import CONTROLS
-from gdn.charts import words
+from gdn.charts import style, words
 from gdn.tables.periods import locate_period
 
 SLIDER_STOPS = 500
+NAME_LENGTH = 32
 
 
 @dataclass(frozen=True)
@@ -64,12 +65,13 @@ def _period(history: Upload) -> tuple[int, int]:
 
     kept: NormalPeriod | None = st.session_state.get("normal_period")
     rows = kept.rows(index) if kept else whole
-    if len(index) > 1:
+    if st.session_state.get("period_stops", [None])[0] != key:  # fixed for the slider's life
+        even = range(0, len(index), max(1, len(index) // SLIDER_STOPS))
+        st.session_state["period_stops"] = key, sorted({*even, *whole, *(rows or ())})
+    if len(stops := st.session_state["period_stops"][1]) > 1:
         st.select_slider(
             "Normal period",
-            sorted(
-                {*range(0, len(index), max(1, len(index) // SLIDER_STOPS)), *whole, *(rows or ())}
-            ),
+            stops,
             rows or whole,
             format_func=lambda row: words.moment(index[row]),
             key=key,
@@ -93,5 +95,6 @@ def _sensors(history: Upload, flag: str, usable: list[Hashable], hint: str) -> l
         kept.update(st.session_state[key])
 
     chosen = [name for name in usable if name in kept]
-    st.multiselect(CONTROLS[flag], usable, chosen, placeholder=hint, key=key, on_change=keep)
+    shown = style.short_names(usable, NAME_LENGTH).__getitem__
+    st.multiselect(CONTROLS[flag], usable, chosen, shown, placeholder=hint, key=key, on_change=keep)
     return chosen

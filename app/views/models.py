@@ -3,8 +3,9 @@
 from typing import Any
 
 import streamlit as st
+from streamlit.typing import UploadedFile
 
-from gdn import Detector, InputError
+from gdn import Detector
 from gdn.app import parts, uploads, wording
 from gdn.app.shelf import MOST_MODELS, OwnModel, Shelf
 from gdn.app.training import Training
@@ -12,7 +13,7 @@ from gdn.app.views import outputs
 from gdn.app.visit import Visit
 
 REFRESH_SECONDS = 1
-FULL = f"You have {MOST_MODELS} models, the most that are kept. Remove one to make room."
+FULL = f"At most {MOST_MODELS} models are kept. Remove one to make room for another."
 
 
 def news(shelf: Shelf) -> None:
@@ -29,19 +30,20 @@ def news(shelf: Shelf) -> None:
 
 
 def card(visit: Visit, shelf: Shelf) -> None:
-    box = uploads.box("model", several=False)
-    refusal = _open_file(shelf, box)
     caption = "Those you train or open stay until you remove them, or reload or close this tab."
     with st.card("Your models", caption=caption):
-        box.uploader("Open a model file", disabled=shelf.full)
-        box.listing()
-        if refusal:
-            parts.notice("This is not a usable model.", refusal, "error")
+        box = uploads.files("model", "Open a model file", several=False, disabled=shelf.full)
+        opened = box.read(_opened, "This is not a usable model.")
+        if opened and not shelf.full:
+            box.remove()  # the list stands for its file
+            shelf.add(opened)
+            shelf.use(opened)
+            st.rerun()
         if shelf.models:
             with st.container(gap="xxsmall"):
                 for model in shelf.models:
                     _line(visit, shelf, model)
-        if shelf.full and not shelf.training:
+        if shelf.full:
             parts.paragraphs([FULL])
 
 
@@ -67,19 +69,9 @@ def _outcome(shelf: Shelf, ended: Training) -> None:
         st.button("Close", key="close_training", on_click=shelf.dismiss)
 
 
-def _open_file(shelf: Shelf, box: uploads.Box) -> str | None:
-    """Move a model file from its box to the list. One that is refused stays, and this says why."""
-    if not box.files or shelf.full:
-        return None
-    (file,) = box.files
-    try:
-        model = OwnModel(file.name, Detector.from_bytes(file.getvalue(), name=file.name))
-    except InputError as error:
-        return f"{wording.sentence(error)} Choose a file saved by gdn."
-    box.remove()
-    shelf.add(model)
-    shelf.use(model)
-    st.rerun()
+def _opened(files: list[UploadedFile]) -> OwnModel:
+    (file,) = files
+    return OwnModel(file.name, Detector.from_bytes(file.getvalue(), name=file.name))
 
 
 def _line(visit: Visit, shelf: Shelf, model: OwnModel) -> None:

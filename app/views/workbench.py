@@ -49,6 +49,8 @@ def show(visit: Visit) -> None:
         models.card(visit, shelf)
     with right.card("2 · Score data", caption="The other pages then show it."):
         _score(visit, shelf, past, options)
+        parts.paragraphs(["About this model"], "gdn-about")
+        uploads.notes(visit.of_model("notes", lambda: visit.detector.notes_))
     outputs.downloads(visit, shelf.in_use)
     evaluation.card(visit, options)
 
@@ -67,11 +69,7 @@ def _train(shelf: Shelf, past: Upload | None) -> None:
     ):
         shelf.train(f"trained on {past.name}", detector, normal)
         st.rerun()
-    if shelf.training:
-        parts.paragraphs(["Training. Its progress is at the top of every page."])
-    elif shelf.ended and shelf.ended.failure:
-        parts.paragraphs(["Training failed. The reason is at the top of the page."])
-    elif shelf.full:
+    if shelf.full and not shelf.training:
         parts.paragraphs([models.FULL])
 
 
@@ -81,7 +79,6 @@ def _score(visit: Visit, shelf: Shelf, past: Upload | None, options: dict[str, A
     )
     step = model.detector.step_
     parts.paragraphs([f"Model: {model.name}"], "gdn-model")
-    uploads.notes(visit.of_model("notes", lambda: visit.detector.notes_))
     box = uploads.files("data", "Data to score")
     if data := box.table(options | {"model_step": step}):
         uploads.describe(data)

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from gdn import Detector
 from gdn.live.monitor import record
 from tests.app import browser
-from tests.app.browser import go, new_page, settle
+from tests.app.browser import answered, go, new_page, settle
 from tests.charts import plant
 
 pytestmark = pytest.mark.skipif(not browser.CHROMIUM, reason="Chromium is not installed")
@@ -119,6 +119,26 @@ def test_a_long_training_is_cancelled_on_its_own_page_and_on_another(page):
         page.wait_for_function(f"!{WOULD_ASK}")
         button(banner, "Close").click()
         expect(banner).to_be_hidden()
+
+
+def test_reading_options_keep_the_period_and_the_sensors_left_out(page):
+    upload(page, "history", "history.csv", plant.tables()[0])
+    slider, left_out = page.get_by_test_id("stSlider"), page.get_by_test_id("stMultiSelect").first
+    page.get_by_text("Reading options").click()
+    for step, start, name in (("15min", "00:15", plant.KOREAN), ("", "00:30", plant.JAPANESE)):
+        with answered(page):
+            slider.get_by_role("slider").first.press("ArrowRight")
+        with answered(page):
+            left_out.locator("input").fill(name)
+            page.get_by_role("option", name=name).click()
+            page.keyboard.press("Escape")
+        page.get_by_role("textbox", name="Step", exact=True).fill(step)
+        page.keyboard.press("Enter")
+        expect(page.get_by_text(f"every {step[:2] or 5} min")).to_be_visible()
+        settle(page)
+        expect(slider).to_contain_text(f"2024-03-01 {start}")
+        expect(left_out).to_contain_text(name)
+    expect(left_out).to_contain_text(plant.KOREAN)
 
 
 def test_a_damaged_models_error_stays_until_it_is_removed_or_replaced(page):
