@@ -39,7 +39,7 @@ def dashboard(site: Site) -> None:
     for name, (title, icon, _) in VIEWS.items():
         pages[name] = _page(name, title, icon, partial(_show, site, pages, name))
     page = st.navigation(list(pages.values()), position="top")
-    scripts.watch_window()
+    scripts.guide_navigation()
     above = st.container()
     try:
         workbench.banner()

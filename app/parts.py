@@ -4,7 +4,6 @@ Streamlit reads Markdown in labels, alerts and metrics, so users' text only ever
 escaping functions here, or into tables, select boxes and charts.
 """
 
-import math
 import re
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -142,14 +141,10 @@ def picked_row(table: pd.DataFrame, key: str, **options: Any) -> int | None:
     return st.session_state.pop(f"{key}_clicked", None)
 
 
-def amount(value: float, unit: str = "", beside: float = math.nan) -> str:
-    """A reading with its unit, in four digits or as many more as tell it from one `beside` it."""
+def amount(value: float, unit: str = "") -> str:
+    """A reading with its unit, in four digits, or up to seven to keep a large one's hundredths."""
     if pd.isna(value):
         return "no reading"
-    digits = 4
-    if 0 < (gap := abs(value - beside)) < abs(value) < math.inf:
-        needed = math.floor(math.log10(abs(value))) - math.floor(math.log10(gap)) + 2
-        digits = min(max(digits, needed), 15)
-    if 1 <= abs(value) < 1e12:
-        digits = max(digits, len(f"{abs(value):.0f}"))
+    whole = len(f"{abs(value):.0f}")
+    digits = max(4, min(whole + 2, 7), whole) if whole <= 12 else 7
     return f"{value:,.{digits}g} {unit}".strip()

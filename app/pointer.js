@@ -23,7 +23,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
     const plot = target.closest(".js-plotly-plot");
     if (!plot?.on || known.has(plot)) return;
     known.add(plot);
-    plot.on("plotly_hover", ({ points, event }) => (hovered = { plot, point: points[0], event }));
+    plot.on("plotly_hover", ({ points, event }) => (hovered = { point: points[0], event }));
     plot.on("plotly_click", ({ points }) => listening.signal.aborted || click(points[0]));
   }
 
@@ -44,11 +44,12 @@ export default function ({ data, parentElement, setTriggerValue }) {
     if (!pressed) return;
     const { event: start, axis } = pressed;
     pressed = null;
+    const plotlyAnswers = start.target.matches(".nsewdrag") && start.target.isConnected;
     if (axis && Math.abs(event.clientX - start.clientX) >= STILL) {
       const share = ({ clientX }) => (clientX - axis.box.left) / axis.box.width;
       answered = true;
       setTriggerValue("drag", { range: axis.range, shares: [start, event].map(share) });
-    } else if (hovered?.event && !hovered.plot.isConnected && near(event, hovered.event)) {
+    } else if (!plotlyAnswers && hovered?.event && near(event, hovered.event)) {
       click(hovered.point);
     }
   }

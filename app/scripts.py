@@ -21,14 +21,9 @@ def _component(name: str) -> Any:
     return st.components.v2.component(f"gdn_{name}", js=source, isolate_styles=False)
 
 
-def watch_window() -> None:
-    """Make Back undo one action, and learn whether the window is `narrow`."""
-    _component("window")(key="window", data={"narrow": narrow()}, on_narrow_change=lambda: None)
-
-
-def narrow() -> bool:
-    """Whether the window is as narrow as a phone's."""
-    return bool(st.session_state.get("window", {}).get("narrow"))
+def guide_navigation() -> None:
+    """Make Back undo one action, and a phone's list of pages close when one is chosen."""
+    _component("navigation")(key="navigation_script")
 
 
 def watch_pointer(chart: str, *, clicks: bool, narrows: bool) -> Any:

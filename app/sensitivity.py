@@ -19,24 +19,30 @@ SHORTEST, LONGEST = 50, 4e7  # rows
 
 def budgets(step: pd.Timedelta | None, rows: int) -> list[str]:
     """Those that make sense for this many rows, from the most sensitive, with the URL's own."""
-    offered = {budget_rows(text, step): text for text in (ROWS if step is None else TIMES)}
-    shortest = max(SHORTEST, rows / MOST_FALSE_ALARMS)
+    fewest = rows / MOST_FALSE_ALARMS
+    usual = {budget_rows(text, step): text for text in (ROWS if step is None else TIMES)}
+    offered = {n: text for n, text in usual.items() if max(SHORTEST, fewest) <= n <= LONGEST}
     if wanted := address.get("every"):
         try:
-            offered[length := budget_rows(wanted, step)] = wanted
-            if not shortest <= length <= LONGEST:
-                limits = " to ".join(describe(limit, step) for limit in (shortest, LONGEST))
-                address.refuse("every", f"is outside what suits these rows ({limits})")
+            length = budget_rows(wanted, step)
         except (InputError, ValueError):
-            example = "a number of rows" if step is None else "a duration such as 7d"
-            address.refuse("every", f"is not {example}")
-    return [text for length, text in sorted(offered.items()) if shortest <= length <= LONGEST]
+            address.refuse("every", f"is not {'a duration such as 7d' if step else 'a row count'}")
+        else:
+            if fewest <= length <= LONGEST:
+                offered[length] = wanted
+            else:
+                address.refuse(
+                    "every", f"is too {'short' if length < fewest else 'long'} for these rows"
+                )
+    return [offered[length] for length in sorted(offered)]
 
 
 def describe(budget: Any, step: pd.Timedelta | None) -> str:
     """A budget in one spelling, such as "7 d" or "1,000 rows"."""
     rows = budget_rows(budget, step)
-    return describe_duration(rows * step) if step else f"{rows:,.0f} rows"
+    if step is None or str(budget).isdigit():
+        return f"{rows:,.0f} rows"
+    return describe_duration(rows * step)
 
 
 def carry_incident(before: pd.DataFrame, after: pd.DataFrame) -> None:

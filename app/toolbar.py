@@ -10,6 +10,7 @@ from gdn.charts import words
 from gdn.tables.quality import DEFAULT_BUDGET
 
 MODELS_OWN = "As trained"
+FIELD_PIXELS = 215
 
 
 def header(visit: Visit, title: object, subtitle: object, *, with_range: bool = True) -> None:
@@ -90,7 +91,9 @@ def _ends(visit: Visit) -> None:
             address.put(ranges.fixed(start, end))
             st.session_state["custom"] = False
 
-    with st.form("ends", border=False):
+    # In one row, so that a field's calendar covers neither the other field nor the button.
+    form = st.form("ends", border=False)
+    with form.container(horizontal=True, gap="xsmall", vertical_alignment="bottom"):
         if visit.timed:
             start, end = (time.tz_localize(None) for time in (visit.start, visit.end))
             for title, time in (("From", start.floor("min")), ("To", end.ceil("min"))):
@@ -102,13 +105,14 @@ def _ends(visit: Visit) -> None:
                     key=keys[title],
                     format="YYYY-MM-DD",
                     step=60,
+                    width=FIELD_PIXELS,
                 )
         else:
             for title, row in (("From", visit.start), ("To", visit.end)):
-                st.number_input(f"{title} row", value=row, key=keys[title])
+                st.number_input(f"{title} row", value=row, key=keys[title], width=FIELD_PIXELS)
         st.form_submit_button("Apply", type="primary", on_click=apply)
-        if fault := st.session_state.pop("range_fault", None):
-            parts.notice("Not applied.", fault, "error")
+    if fault := st.session_state.pop("range_fault", None):
+        parts.notice("Not applied.", fault, "error")
 
 
 def _moves(visit: Visit) -> None:

@@ -1,7 +1,6 @@
 """The state now, the score through time, and the incidents."""
 
 import pandas as pd
-import plotly.graph_objects as go
 import streamlit as st
 
 from gdn.app import parts, ranges, scripts, status, toolbar
@@ -10,7 +9,7 @@ from gdn.app.visit import Visit
 from gdn.charts import plot_result, words
 from gdn.phrases import counted
 
-HEAT_ROWS = 22
+HEAT_ROWS = 16
 PAGE = 6
 CONTEXT_ROWS = 36  # at least, on each side of a cell that was clicked
 
@@ -27,14 +26,16 @@ def show(visit: Visit) -> None:
     incidents = visit.incidents_in(visit.start, visit.end)
     _tiles(visit, incidents)
 
-    left, right = st.columns([2.35, 1])
+    left, right = st.container(key="overview").columns([2.35, 1])
     shown = "worst first" if len(visit.info) <= HEAT_ROWS else f"the {HEAT_ROWS} worst"
     caption = (
         f"Sensors: {shown}. Click an incident or a sensor's cell to open it. "
         "Drag to narrow the range; Back undoes it."
     )
     with left.card("Score and sensors", caption=caption):
-        figure = visit.remember(("overview", scripts.narrow()), lambda: _figure(visit, incidents))
+        figure = visit.remember(
+            "overview", lambda: plot_result(visit.scores, visit.peaks(), incidents, most=HEAT_ROWS)
+        )
         description = "The score and each sensor's part"
         clicked = parts.chart(figure, "timeline", description, clicks=True, narrows=True)
     if isinstance(clicked, scripts.Cell):
@@ -43,10 +44,6 @@ def show(visit: Visit) -> None:
         visit.open("incident", incident=clicked)
     with right.card("Incidents", caption="Open ones first, then the newest."):
         _incident_list(visit, incidents)
-
-
-def _figure(visit: Visit, incidents: pd.DataFrame) -> go.Figure:
-    return plot_result(visit.scores, visit.peaks(), incidents, most=HEAT_ROWS)
 
 
 def _open_cell(visit: Visit, cell: scripts.Cell) -> None:
@@ -120,7 +117,11 @@ def _incident_list(visit: Visit, in_range: pd.DataFrame) -> None:
             top = tag(
                 "div", "gdn-row", tag("strong", "", f"#{number}"), *parts.incident_pills(incident)
             )
-            text = tag("p", "", incident["summary"].split("; it normally")[0].rstrip(".") + ".")
+            text = tag(
+                "p",
+                "",
+                parts.wrappable(incident["summary"].split("; it normally")[0].rstrip(".") + "."),
+            )
             when_row = tag("div", "gdn-row", tag("span", "gdn-soft", when))
             if parts.clickable(
                 f"incident-{number}", f"Open incident {number}", top, text, when_row

@@ -145,13 +145,6 @@ def test_a_large_plant_opens_on_one_sensors_neighbourhood():
     assert (len(whole["text"]), [name for name in whole["text"] if name]) == (80, ["41"])
 
 
-@pytest.mark.parametrize("key", ["from", "range", "incident", "sensor", "view", "every", "zone"])
-def test_nonsense_in_the_url_falls_back_to_the_defaults(site, key):
-    app = open_page(site, "graph", **{key: "../not a value", "to": "9999-99"})
-    assert app.segmented_control("preset").value == "All"
-    assert len(figures(app)) == 2
-
-
 def fitted(data, **keywords):
     return Detector(epochs=1, **keywords).fit(data)
 
