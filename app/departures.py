@@ -1,6 +1,8 @@
 """What a sensor read against what was expected, as an incident's sentence would put it."""
 
+import re
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ from gdn.app.visit import Visit
 from gdn.explain.sentences import _amount
 from gdn.signals.columns import UNSEEN_STATE
 
-SEARCHED_ROWS = 500
+_READING = r" (?:spiked to|reads too \w+:|read|is(?= frozen)) (.+?)(?:; it |, moving |\. Also |\.$)"
 
 
 def in_words(visit: Visit, sensor: Hashable, actual: float, expected: float) -> tuple[str, str]:
@@ -25,32 +27,33 @@ def in_words(visit: Visit, sensor: Hashable, actual: float, expected: float) -> 
     return "an unseen state" if unseen else first, second
 
 
-def largest(visit: Visit, incident: pd.Series, sensors: Sequence[Hashable]) -> dict[Hashable, str]:
-    """Each sensor's largest departure in an incident; the first one's is that of its sentence."""
-    period, model = (incident["start"], incident["end"]), visit.detector.model_
+def largest(
+    visit: Visit, incident: pd.Series, sensors: Sequence[Hashable], period: tuple[Any, Any]
+) -> dict[Hashable, str]:
+    """Each sensor's largest departure in a period of an incident."""
     actual, expected = (visit.table(part, *period, sensors) for part in ("readings", "expected"))
-    flagged = visit.source.scores(*period)["status"].isin(["alarm", "drift"]).to_numpy()
-    texts, summary = {}, incident["summary"]
+    texts = {}
     for name in sensors:
-        place = visit.info.index.get_loc(name)
-        readings, estimates = actual[name].to_numpy(), expected[name].to_numpy()
-        sizes = np.nan_to_num(np.abs(readings - estimates), nan=-1)
-        rows = np.argsort(-np.where(flagged, sizes, -0.5), kind="stable")[:SEARCHED_ROWS]
-        row = rows[0]
-        if name == sensors[0]:  # a larger one may belong to an incident that overlaps this one
-            pairs = ((at, in_words(visit, name, readings[at], estimates[at])) for at in rows)
-            told = (at for at, pair in pairs if " against an expected ".join(pair) in summary)
-            row = next(told, row)
-        read, estimate = in_words(visit, name, readings[row], estimates[row])
-        low, high = model.causes.plausible[:, place]
-        if sizes[row] < 0 or (incident["kind"] == "missing" and name in incident["sensors"]):
+        sizes = (actual[name] - expected[name]).abs().to_numpy()
+        if told := _told(incident["summary"], visit.info.at[name, "display_name"]):
+            texts[name] = told
+        elif np.isnan(sizes).all() or (
+            incident["kind"] == "missing" and name in incident["sensors"]
+        ):
             texts[name] = "no reading"
-        elif incident["kind"] == "frozen" and name == incident["sensors"][0]:
-            stuck = actual[name].mode().iloc[0]
-            texts[name] = f"frozen at {_amount(model, place, stuck, model.causes.band[place])}"
-        elif not low <= estimates[row] <= high:  # such an estimate means nothing
-            read = _amount(model, place, readings[row], model.causes.band[place])
-            texts[name] = f"{read}, which does not fit the others"
         else:
-            texts[name] = f"{read}, expected {estimate}"
+            row = np.nanargmax(sizes)
+            read, estimate = in_words(visit, name, actual[name].iloc[row], expected[name].iloc[row])
+            texts[name] = (
+                f"{read}, as expected" if read == estimate else f"{read}, expected {estimate}"
+            )
     return texts
+
+
+def _told(sentence: str, title: str) -> str:
+    """What the sentence says that this sensor read, if it is its subject.
+
+    Only the sentence knows which rows were the incident's own, where several overlap.
+    """
+    found = re.match(re.escape(title) + _READING, sentence)
+    return found[1].replace(" against an expected ", ", expected ") if found else ""

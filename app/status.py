@@ -14,9 +14,9 @@ from gdn.fleet.standing import standing
 from gdn.live import Status
 from gdn.tables.time_axis import describe_duration
 
-ASSET_STATES = {status: (status, word) for status, word in parts.STATUS_WORDS.items()} | {
-    state: ("warning", state.capitalize()) for state in ("stale", "weak", "absent", "failed")
-}
+ASSET_STATES: dict[str, tuple[str, str]] = {
+    status: (status, word) for status, word in parts.STATUS_WORDS.items()
+} | {state: ("warning", state.capitalize()) for state in ("stale", "weak", "absent", "failed")}
 
 
 @dataclass(frozen=True)

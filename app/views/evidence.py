@@ -16,7 +16,7 @@ from gdn.charts.layout import arrange, neighbourhood
 
 RANKED, SUSPECTS_PLOTTED, NEIGHBOURS_PLOTTED, MOST_PLOTTED, GRAPH_SENSORS = 8, 3, 1, 8, 9
 CONTEXT_ROWS = 72
-RANKED_ROWS = 10_000  # an incident's first rows tell its cause
+SHOWN_ROWS = 20_000  # of a longer incident, so that its page stays light enough to refresh
 CHOICES = ("plotted", "edge")
 Period = tuple[Any, Any]
 
@@ -31,29 +31,40 @@ def show(visit: Visit, incident: pd.Series) -> None:
     if not suspects:
         text = "Check the feed and the monitor's connection to it."
         return parts.notice("No sensor is involved.", text)
-    if end < visit.first:
+    if end < visit.first or start > visit.last:
         return parts.notice("Its rows are no longer stored.", "Pick a later incident.")
 
-    context = max(visit.source.rows(CONTEXT_ROWS), (end - start) // 2)
-    window = max(start - context, visit.first), min(end + context, visit.last)
+    whole, most = _around(visit, start, end), visit.source.rows(SHOWN_ROWS)
+    period = first, last = max(start, visit.first), end
+    if last - first > most:
+        first = min(max(incident["peak_time"] - most // 2, first), last - most)
+        period = first, first + most
+        text = f"Below is the part around its peak, {words.period(*period)}."
+        parts.notice("This incident is long.", f"{text} Click a sensor to see all of it.")
+    window = _around(visit, *period)
     left, right = st.columns([1, 2.6])
     with left.card("Ranked sensors", caption="Each at its largest departure. Click to see it."):
-        _ranking(visit, incident, suspects, window)
+        _ranking(visit, incident, suspects, period, whole)
     with right.card(
         "Actual against expected", caption="The suspects, then their closest neighbour."
     ):
         _readings(visit, incident, suspects, window)
     if incident["kind"] != "missing":
-        curve.card(visit, suspects[0], (start, end))
-    caption = f"Click a sensor to see it. {words.ATTENTION_CAVEAT}"
-    with st.card("The graph involved", caption=caption):
+        curve.card(visit, suspects[0], period)
+    with st.card("The graph involved", caption="Click a sensor to see it."):
         with st.container(horizontal=True, gap="xsmall"):
-            there = {"sensor": suspects[0], **ranges.fixed(*window)}
+            there = {"sensor": suspects[0], **ranges.fixed(*whole)}
             if st.button("Open in Sensor graph", icon=":material/hub:"):
                 visit.open("graph", view=None, **there)
             if st.button("Where attention moved", icon=":material/compare_arrows:"):
                 visit.open("graph", view="changes", **there)
-        _before_and_during(visit, incident, suspects, window)
+        _before_and_during(visit, suspects, start, period, whole)
+        parts.paragraphs([words.ATTENTION_CAVEAT])
+
+
+def _around(visit: Visit, start: Any, end: Any) -> Period:
+    context = max(visit.source.rows(CONTEXT_ROWS), (end - start) // 2)
+    return max(start - context, visit.first), min(end + context, visit.last)
 
 
 def _forget_choices_made_for_another(incident: pd.Series) -> None:
@@ -64,18 +75,20 @@ def _forget_choices_made_for_another(incident: pd.Series) -> None:
     st.session_state["chosen_for"] = incident["id"], {key: address.get_all(key) for key in CHOICES}
 
 
-def _ranking(visit: Visit, incident: pd.Series, suspects: list[Hashable], window: Period) -> None:
-    start = max(incident["start"], visit.first)
-    period = start, min(incident["end"], start + visit.source.rows(RANKED_ROWS))
+def _ranking(
+    visit: Visit, incident: pd.Series, suspects: list[Hashable], period: Period, whole: Period
+) -> None:
     if incident["kind"] == "missing":
         suspicion = pd.Series(1.0, suspects)
     else:
-        suspicion = visit.remember(("suspicion", period), lambda: visit.source.suspicion(*period))
+        start = max(incident["start"], visit.first)  # its first rows tell its cause
+        onset = start, start + (period[1] - period[0])
+        suspicion = visit.remember(("suspicion", onset), lambda: visit.source.suspicion(*onset))
         suspicion = suspicion.fillna(0)
     rest = suspicion.drop(suspects).sort_values(ascending=False).index
     ranked = [*suspects, *rest][:RANKED]
     texts = visit.remember(
-        ("departures", incident["id"]), lambda: departures.largest(visit, incident, ranked)
+        ("departures", incident["id"]), lambda: departures.largest(visit, incident, ranked, period)
     )
     with st.container(gap=None, key="ranking"):
         for rank, name in enumerate(ranked, 1):
@@ -90,7 +103,7 @@ def _ranking(visit: Visit, incident: pd.Series, suspects: list[Hashable], window
             row = tag("div", "gdn-rank", tag("div", "gdn-row", *title), bar, reading)
             key = f"suspect-{visit.info.index.get_loc(name)}"  # the ranking may change meanwhile
             if parts.clickable(key, f"Show the sensor ranked {rank}", row):
-                visit.open("sensors", sensor=name, **ranges.fixed(*window))
+                visit.open("sensors", sensor=name, **ranges.fixed(*whole))
 
 
 def _readings(visit: Visit, incident: pd.Series, suspects: list[Hashable], window: Period) -> None:
@@ -114,17 +127,17 @@ def _readings(visit: Visit, incident: pd.Series, suspects: list[Hashable], windo
 
 
 def _before_and_during(
-    visit: Visit, incident: pd.Series, suspects: list[Hashable], window: Period
+    visit: Visit, suspects: list[Hashable], start: Any, during: Period, whole: Period
 ) -> None:
     sensors = neighbourhood(visit.graph, suspects[:5], GRAPH_SENSORS)
     places = arrange(visit.graph, sensors, pixels=560)
-    start, end, row, earliest = incident["start"], incident["end"], visit.source.rows(1), window[0]
+    row, earliest = visit.source.rows(1), _around(visit, start, start + (during[1] - during[0]))[0]
     # A fault builds up before it alarms, so "before" keeps its distance.
     lead = start - earliest
     before = max(earliest - lead, visit.first), min(earliest, start - row)
     periods = {
         "Before": before if before[0] < before[1] else (earliest, start - row),
-        "During": (start, end),
+        "During": during,
     }
     for column, (title, period) in zip(st.columns(2, gap="medium"), periods.items(), strict=True):
         scores = visit.table("sensor_scores", *period, sensors)
@@ -146,5 +159,5 @@ def _before_and_during(
             description = f"The graph {title.lower()} the incident"
             clicked = parts.chart(figure, f"graph_{title}", description, clicks=True)
         if clicked is not None:
-            shown = min(period[0], window[0]), window[1]
+            shown = min(period[0], whole[0]), whole[1]
             visit.open("sensors", sensor=places.index[clicked], **ranges.fixed(*shown))

@@ -107,7 +107,7 @@ def _confirmation(visit: Visit, number: int, button: Callable[..., None]) -> Non
             after, before = in_words(visit, sensor, new, old)
             change = f"from about {before} to about {after}"
             change = f"staying frozen at {after} raises no alarm" if frozen else change
-            lines.append(tag("li", "", tag("strong", "", sensor), f": {change}"))
+            lines.append(tag("li", "", tag("strong", "", parts.wrappable(sensor)), f": {change}"))
     except InputError as error:
         parts.notice("It cannot be accepted just now:", error, "warning")
     else:

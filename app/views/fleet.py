@@ -196,4 +196,4 @@ def _table(summary: pd.DataFrame, revision: str) -> int | None:
 
 
 def _age(age: pd.Timedelta) -> str:
-    return "" if pd.isna(age) else describe_duration(age.round("s"))
+    return "" if pd.isna(age) else describe_duration(age.round("D" if age.days >= 10 else "min"))

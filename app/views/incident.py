@@ -15,7 +15,7 @@ LISTED = 200  # incidents on each side of the selected one
 PRECEDENTS = 3
 SEVERITIES = {
     "low": "a slow drift that was never strong.",
-    "medium": "an alarm or a strong departure, but not a strong one that is also large or lasting.",
+    "medium": "an alarm or a strong drift, but so far not both strong and very large or lasting.",
     "high": "a strong departure that is also very large or has lasted long.",
 }
 VERDICTS = parts.VERDICT_WORDS | {"accepted": "Accepted"}
@@ -76,7 +76,7 @@ def _summary(incident: pd.Series) -> None:
     pills = tag("div", "gdn-row", *parts.incident_pills(incident), tag("span", "gdn-soft", height))
     meaning = (ABSENCES if incident["kind"] == "missing" else SEVERITIES)[severity]
     meaning += f" It has got much worse {counted(worsened, 'time')}." * bool(worsened)
-    sentence = tag("p", "gdn-sentence", incident["summary"])
+    sentence = tag("p", "gdn-sentence", parts.wrappable(incident["summary"]))
     weight = tag("p", "gdn-soft", f"{severity.capitalize()} severity: {meaning}")
     st.html(tag("div", "gdn-lines", pills, sentence, weight))
 
@@ -129,7 +129,8 @@ def _precedents(visit: Visit, incident: pd.Series) -> None:
             if verdict := VERDICTS.get(other.get("verdict", "")):
                 title.append(parts.pill(verdict, "info"))
             notes = [tag("p", "gdn-note", f"Note: {note}") for note in other.get("notes", [])[-1:]]
-            content = tag("div", "gdn-row", *title), tag("p", "", other["summary"]), *notes
+            sentence = tag("p", "", parts.wrappable(other["summary"]))
+            content = tag("div", "gdn-row", *title), sentence, *notes
             with column:
                 if parts.clickable(f"similar-{number}", f"Open incident {number}", *content):
                     visit.open("incident", incident=number)

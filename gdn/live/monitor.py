@@ -31,6 +31,7 @@ SETTLE_SECONDS = 5.0  # a row that lacks sensors waits this long for them
 REPORT_SECONDS = 60.0  # between two lines about skipped readings
 SHORTEST_SILENCE, SILENCE_WITHOUT_STEP = 60.0, 600.0
 UNSAVED_ROWS = 32  # the stream's state may lag by so many quiet rows, which a restart scores again
+MISSED_SHARE = 0.2  # of the silence that opens an incident; by default, two steps
 LONGEST_PAUSE = 86_400.0
 
 
@@ -79,6 +80,7 @@ class Monitor:
                 source.open(context)
                 self._trouble = ""
                 writer.set(source=source.name, trouble="", since=writer.get("since", time.time()))
+                self._save_pace()
             self._incidents.announce()
             self._couriers = Couriers(writer.path, slots)
             opened.callback(self._couriers.close)
@@ -187,8 +189,14 @@ class Monitor:
         if self._unsaved >= UNSAVED_ROWS:
             self._writer.set(stream_state=self._stream.state())
             self._unsaved = 0
-        self._writer.set(unsaved_rows=self._unsaved, silence=self._silence())
+        self._writer.set(unsaved_rows=self._unsaved)
+        self._save_pace()
         self._save_coding()
+
+    def _save_pace(self) -> None:
+        """For readers: the seconds until a reading has been missed, and until a silence."""
+        silence = self._silence()
+        self._writer.set(pace=[max(MISSED_SHARE * silence, 1.5 * self._source.pause), silence])
 
     def _save_coding(self) -> None:
         if self._coding != (coding := asdict(self._sensors)):

@@ -61,7 +61,7 @@ def test_only_fresh_and_sound_assets_are_green(folder, tmp_path, changes, word):
     app = open_page(site)
     table = app.dataframe[0].value.set_index("asset")
     assert table["state"].to_dict() == {"pump 1": word, "pump 3": "Normal"}
-    assert table.loc["pump 3", "age"] in ("1 h", "60 min", "60.1 min")
+    assert table.loc["pump 3", "age"] in ("1 h", "61 min")
     assert bool(texts(app, "gdn-tile normal")) == (word == "Normal")
     for query in ({}, {"every": "30 d"}):
         app = open_page(site, "overview", asset="pump 1", **query)

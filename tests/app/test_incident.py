@@ -4,6 +4,7 @@ import pytest
 
 from gdn import Detector
 from gdn.app.sources import StoreSource, score_table
+from gdn.app.views import evidence
 from gdn.live.monitor import record
 from tests.app import pages
 from tests.app.pages import labelled, open_page, run, texts, url
@@ -79,3 +80,18 @@ def test_plotted_sensors_come_from_the_link_and_stay_with_their_incident(file):
     app = run(app.button("Next incident").click())
     assert labelled(app.multiselect, "Sensors to plot").value[0] == "power"
     assert url(app, "plotted") is None
+
+
+def test_a_long_incident_shows_the_part_around_its_peak_and_leads_to_all(file, monkeypatch):
+    monkeypatch.setattr(evidence, "SHOWN_ROWS", 10)
+    incident, app = file.incidents().iloc[0], open_page(file, "incident", incident=1)
+    first, last = re.search(r"peak, \S+ (\S+) to (\S+)\.", texts(app, "gdn-notice")[0]).groups()
+    assert first <= f"{incident['peak_time']:%H:%M}" <= last < f"{incident['end']:%H:%M}"
+    app = run(labelled(app.button, "Show the sensor ranked 1").click())
+    assert url(app, "sensor") == "pressure"
+    assert (
+        url(app, "from")
+        < incident["start"].isoformat()
+        < incident["end"].isoformat()
+        < url(app, "to")
+    )

@@ -166,9 +166,3 @@ def test_a_long_history_is_read_in_pieces_with_the_same_answers(path):
     peaks = live.peaks(*span)
     assert len(peaks) < rows / 20
     np.testing.assert_allclose(peaks.max(), files.peaks(*span).max(), rtol=1e-3)
-    sampled = live.attention(*span, 10, targets=[plant.IMAGE])
-    times = sampled["time"].unique()
-    whole = files.attention(times[0], span[1], rows, targets=[plant.IMAGE])
-    assert len(times) == 10
-    whole = whole[whole["time"].isin(times)]
-    np.testing.assert_allclose(sampled["contribution"], whole["contribution"], atol=1e-3)

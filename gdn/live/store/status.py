@@ -1,5 +1,6 @@
 """Where a store's monitor stands."""
 
+import math
 import sqlite3
 import time
 from collections.abc import Mapping
@@ -12,7 +13,6 @@ from gdn.live.store import heartbeat, lock
 from gdn.live.store.schema import REJECTED, WAITING, read_fact
 
 SKIP_REASONS = ("late", "repeated", "malformed")
-MISSED_SHARE = 0.2  # of the silence that opens an incident; by default, two steps
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,10 @@ def read_status(db: sqlite3.Connection, path: Path) -> Status:
     now, running, commits = time.time(), lock.is_held(path), read_fact(db, "commits", 0)
     # An older monitor has no heartbeat, and leaves this fact behind the count of commits.
     beat = heartbeat.last_beat(path) if running and read_fact(db, "beating") == commits else None
-    last_data, silence = read_fact(db, "last_data"), read_fact(db, "silence", float("inf"))
+    last_data, (due, silence) = read_fact(db, "last_data"), read_fact(db, "pace", [math.inf] * 2)
     idle = now - (last_data or now)
     # One stray message between good readings does not make a feed unreadable.
-    missed = silent or last_data is None or idle > MISSED_SHARE * silence
+    missed = silent or last_data is None or idle > due
     return Status(
         running=running,
         source=read_fact(db, "source", ""),
