@@ -85,8 +85,8 @@ def _api(folder: Path) -> Figures:
     timed("`with_sensitivity`", lambda: result.with_sensitivity(false_alarm_every=50_000).incidents)
     timed("`attention`, one target", lambda: detector.attention(data, targets=["sensor_03"]))
     timed("`evaluate`", lambda: evaluate(detector, data, "label", result=result))
-    report = Report("Benchmark", detector.graph_, detector.sensor_info_)
-    tables = result.scores, result.sensor_scores, result.readings, result.expected, result.incidents
+    report = Report("Benchmark", detector)
+    tables = result.scores, result.incidents, result.part
     timed("Report", lambda: report.add(*tables) or report.html())
     stream, some = detector.stream(), pd.DataFrame(result.readings[:STREAM_ROWS])
     singles = [some[row : row + 1] for row in range(STREAM_ROWS)]
