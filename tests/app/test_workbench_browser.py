@@ -43,7 +43,7 @@ def upload(page, slot, name, content):
     settle(page)
     file = {"name": name, "mimeType": "text/csv", "buffer": content}
     page.locator(f".st-key-{slot}_uploader input").set_input_files(file)
-    expect(item(page, name)).to_be_visible()
+    expect(item(page, name).first).to_be_visible()
     settle(page)
 
 
@@ -155,3 +155,4 @@ def test_a_damaged_models_error_stays_until_it_is_removed_or_replaced(page):
     upload(page, "model", "whole.gdn", model)
     expect(page.locator(".gdn-model")).to_have_text("Model: whole.gdn")
     expect(error).to_have_count(0)
+    expect(page.locator(".gdn-file, .gdn-own")).to_have_text(["whole.gdn"])
