@@ -68,8 +68,7 @@ class FileSource(Source):
         return self._scored.scores.iloc[self._positions(start, end)]
 
     def table(self, part: Part, start: Any, end: Any, sensors: Names = None) -> pd.DataFrame:
-        rows = getattr(self._scored, part).iloc[self._positions(start, end)]
-        return rows if sensors is None else rows[list(sensors)]
+        return self._scored.part(part, sensors, self._positions(start, end))
 
     def rows_as_read(self, start: Any, end: Any) -> pd.DataFrame:
         data = self._scored.readings if self.data is None else self.data

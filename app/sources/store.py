@@ -1,6 +1,7 @@
 """A monitor's store, which may grow while it is shown."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from gdn.app.sources.sums import Sums
 from gdn.charts.thinning import bucket_starts, envelope
 from gdn.files import PathLike
 from gdn.live import Store
-from gdn.live.store.reader import PIECE_ROWS
+from gdn.signals.columns import Columns
 
 WHOLE_PIECES = 4  # a range with more pieces than this is never in memory at once
 PIECE_BUCKETS = 256
@@ -58,14 +59,10 @@ class StoreSource(Source):
 
     def table(self, part: Part, start: Any, end: Any, sensors: Names = None) -> pd.DataFrame:
         rows = getattr(self.store, part)(start, end, sensors)
-        if part != "readings":
+        if part != "readings" or rows.columns.empty:
             return rows
-        detector = self.detector  # which encodes whole rows, so few of them at a time
-        pieces = (rows.iloc[at : at + PIECE_ROWS] for at in range(0, len(rows) or 1, PIECE_ROWS))
-        return pd.concat(
-            detector.encode(piece.reindex(columns=detector.sensors_))[rows.columns]
-            for piece in pieces
-        )
+        columns = _only(self.detector.model_.columns, rows.columns)
+        return pd.DataFrame(columns.select(rows)[0].T, rows.index, rows.columns, float)
 
     def rows_as_read(self, start: Any, end: Any) -> pd.DataFrame:
         return self.store.readings(start, end)
@@ -96,3 +93,15 @@ class StoreSource(Source):
     def _thin(self, start: Any, end: Any) -> pd.DataFrame:
         scores = self.store.sensor_scores(start, end)
         return envelope(scores, bucket_starts(scores.index, PIECE_BUCKETS))
+
+
+def _only(columns: Columns, sensors: pd.Index) -> Columns:
+    """These of a model's sensors, so that encoding a few costs no more than reading them."""
+    places, blanks = columns.locate(sensors), columns.placeholders
+    own = {name: getattr(blanks, name)[places] for name in ("applies", "seen", "low", "high")}
+    return replace(
+        columns,
+        names=[columns.names[place] for place in places],
+        units=[columns.units[place] for place in places],
+        placeholders=replace(blanks, **own),
+    )

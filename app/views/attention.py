@@ -7,6 +7,7 @@ from typing import TypeVar
 import streamlit as st
 
 from gdn.app import address, attention, parts
+from gdn.app.views import sensor_parts
 from gdn.app.visit import Visit
 from gdn.charts import style, words
 from gdn.charts.attention import CALENDAR, OWN_PAST, plot_matrix
@@ -59,7 +60,9 @@ def as_last_drawn(key: str, content: T) -> T:
 
 
 def say_off() -> None:
-    parts.notice("The equipment was off throughout.", "Choose another period.")
+    parts.notice(
+        "This period has no attention.", "It has no rows, or the equipment was off in all."
+    )
 
 
 def matrix(visit: Visit, sensors: list[Hashable], lens: Lens) -> None:
@@ -103,5 +106,5 @@ def embeddings(visit: Visit, focus: Hashable) -> None:
         else points.index[int(clicked)]
     )
     if chosen != focus:
-        address.put({"sensor": chosen})
+        sensor_parts.select(chosen)
         st.rerun()

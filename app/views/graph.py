@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import streamlit as st
 
 from gdn.app import address, parts, toolbar
-from gdn.app.views import attention, changes, replay
+from gdn.app.views import attention, changes, replay, sensor_parts
 from gdn.app.visit import Visit
 from gdn.charts.layout import MOST_LABELLED, best_connected, neighbourhood
 
@@ -33,7 +33,8 @@ def show(visit: Visit) -> None:
         )
         st.space("stretch")
         if view != "changes":
-            focus = _choose_sensor(visit)
+            focus = address.chosen("sensor", list(visit.info.index), None)
+            focus = sensor_parts.choose(visit, _liveliest(visit) if focus is None else focus)
         if view in ("graph", "matrix"):
             sensors = _choose_scope(visit, focus, whole=view == "graph")
             lens = attention.choose_lens(visit)
@@ -45,16 +46,6 @@ def show(visit: Visit) -> None:
         changes.show(visit, controls)
     else:
         attention.embeddings(visit, focus)
-
-
-def _choose_sensor(visit: Visit) -> Hashable:
-    names = list(visit.info.index)
-    # The first choice stays, so that new rows or another range do not swap the sensor on show.
-    first = st.session_state.setdefault("graph_sensor", {})
-    if address.chosen("sensor", names, None) is None and visit.detector.fingerprint_ not in first:
-        first[visit.detector.fingerprint_] = _liveliest(visit)
-    default = first.get(visit.detector.fingerprint_)
-    return address.choose(st.selectbox, "Sensor", "sensor", names, default, width=240)
 
 
 def _liveliest(visit: Visit) -> Hashable:

@@ -11,7 +11,7 @@ import streamlit as st
 from gdn.app import address, attention, parts, ranges, toolbar
 from gdn.app.parts import tag
 from gdn.app.sources.means import Means
-from gdn.app.views import changes, curve
+from gdn.app.views import changes, curve, sensor_parts
 from gdn.app.views.attention import Lens, as_last_drawn, say_off
 from gdn.app.visit import Visit
 from gdn.charts import plot_graph, words
@@ -92,7 +92,7 @@ def _follow(clicked: Any, sensors: list[Hashable], stops: Sequence[Any]) -> None
     if stop and stop[0] < len(stops):
         st.session_state["graph_moment"] = str(stops[stop[0]])
     if node < len(sensors):
-        address.put({"sensor": sensors[node], "edge": None})
+        sensor_parts.select(sensors[node])
     st.rerun()
 
 

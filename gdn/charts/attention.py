@@ -4,6 +4,7 @@ Charts through time take means: a table with a row for each stretch of rows, lab
 """
 
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -113,11 +114,11 @@ def plot_matrix(graph: pd.DataFrame, sensors: Sequence[Hashable], own: str = CAL
     loops = weights.diagonal().copy()
     np.fill_diagonal(weights, np.nan)
     rows = style.name_axis(sensors) | {"showgrid": True, "gridcolor": faded(style.GREY, 0.1)}
-    columns = dict(rows)
+    columns: dict[str, Any] = dict(rows)
     if not np.isnan(loops).all():
         weights, title = np.column_stack([weights, loops]), f"<i>{own}</i>"
         for key, last in (("categoryarray", title), ("ticktext", title), ("tickvals", len(loops))):
-            columns[key] = [*rows[key], last]
+            columns[key] = [*columns[key], last]
     trace = {
         "type": "heatmap",
         "x": columns["categoryarray"],

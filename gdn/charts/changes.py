@@ -68,7 +68,7 @@ def plot_changes(
     ]
     names = edge_names(changes, own)
     between = "<br>" if any(len(a + b) > ONE_LINE for a, b in names) else " "
-    marked = [] if chosen is None else [_band("y", chosen - 0.5, chosen + 0.5, style.BLUE)]
+    marked = [] if chosen is None else [_band("y", [chosen - 0.5, chosen + 0.5], style.BLUE)]
     return style.figure(
         [links, *ends],
         (30 if between == " " else 38) * len(changes) + 110,
@@ -107,7 +107,11 @@ def plot_heads(
             "x": on_axis(corners.index),
             "y": corners[name].to_numpy(np.float32),
             "mode": "lines",
-            "line": {"shape": "hv", "width": 1.5, "color": style.SERIES[n % len(style.SERIES)]},
+            "line": {
+                "shape": "hv",
+                "width": 1.5 + min(heads.shape[1] - 1 - n, 3),  # so that equal heads all show
+                "color": style.SERIES[n % len(style.SERIES)],
+            },
             "hovertemplate": "%{y:.1%}",
         }
         for n, name in enumerate(heads)
@@ -120,7 +124,7 @@ def plot_heads(
         "line": {"color": style.GREY, "width": 1.5, "dash": "dot"},
         "hoverinfo": "skip",
     }
-    shaded = [_band("x", *on_axis(list(period)).tolist(), style.VERMILLION)] if period else []
+    shaded = [_band("x", on_axis(list(period)).tolist(), style.VERMILLION)] if period else []
     return style.figure(
         [*lines, level],
         height,
@@ -131,14 +135,14 @@ def plot_heads(
     )
 
 
-def _band(axis: str, start: Any, end: Any, colour: str) -> dict[str, Any]:
-    """A tint across the chart, from `start` to `end` on the axis "x" or "y"."""
+def _band(axis: str, ends: Sequence[Any], colour: str) -> dict[str, Any]:
+    """A tint across the chart, between two `ends` on the axis "x" or "y"."""
     other = "y" if axis == "x" else "x"
     return {
         "type": "rect",
         "layer": "below",
         "fillcolor": faded(colour, 0.14),
         "line": {"width": 1, "color": faded(colour, 0.14)},
-        **{f"{axis}0": start, f"{axis}1": end},
+        **{f"{axis}0": ends[0], f"{axis}1": ends[1]},
         **{f"{other}ref": "paper", f"{other}0": 0, f"{other}1": 1},
     }

@@ -56,6 +56,6 @@ def attention_sums(
         for place, view in enumerate(views):
             state.network = snapshot(before)
             _, *values = model.network.edges(state.network, block, view, targets, rows)
-            found = np.moveaxis([np.add.reduceat(part, cuts, axis=-1) for part in values], -1, 0)
-            sums[groups[groups >= 0], place] += found[groups >= 0]
+            found = np.stack([np.add.reduceat(part, cuts, axis=-1) for part in values])
+            sums[groups[groups >= 0], place] += np.moveaxis(found, -1, 0)[groups >= 0]
     return sums

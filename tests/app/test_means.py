@@ -18,8 +18,8 @@ ROWS = 1500
 
 @cache
 def detector(**keywords):
-    history = timed(mixers(2500)[0])
-    return Detector(heads=2, epochs=2, off_when="a1 < -50", **keywords).fit(history)
+    history = timed(mixers(4000)[0])
+    return Detector(heads=2, off_when="a1 < -50", **keywords).fit(history)
 
 
 def timed(frame):
@@ -91,6 +91,8 @@ def test_any_period_estimate_and_head_equals_the_mean_of_its_rows(kind, tmp_path
     data, random = rough(), np.random.default_rng(0)
     source = opened(kind, tmp_path / "monitor.db", data)
     assert (source.scores(None, None)["status"] == "off").sum() == 133
+    heads = source.sums.means(*source.span(), 1, list(data)).shares
+    assert np.ptp(heads, axis=2).max() > 1e-3
     assert 20 <= len(source.sums._kept) <= 40
     periods = [(0, ROWS - 1), (640, 700), (5, 5), (64, 127), (63, 1280), (ROWS - 3, ROWS - 1)]
     for first, last in [*periods, *np.sort(random.integers(ROWS, size=(25, 2)))]:
@@ -106,7 +108,7 @@ def test_any_period_estimate_and_head_equals_the_mean_of_its_rows(kind, tmp_path
         )
 
 
-@pytest.mark.parametrize("keywords", [{"network": "paper"}, {"mute": ("b0",)}])
+@pytest.mark.parametrize("keywords", [{"network": "paper", "epochs": 1}, {"mute": ("b0",)}])
 def test_other_models(keywords):
     data = rough().iloc[:500]
     source = opened("file", None, data, detector(**keywords))
