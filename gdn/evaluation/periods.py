@@ -112,8 +112,10 @@ def _cells(block: pa.Table, role: str, log: bool) -> list[Any]:
     for header, name in product(headers, block.column_names):
         if re.fullmatch(header, plain_name(name)):
             column, named = column_of(block, name), {plain_name(n): n for n in block.column_names}
-            if plain_name(name) in _HALVES and all(half in named for half in _HALVES):
-                halves = (as_text(column_of(block, named[half])).to_pylist() for half in _HALVES)
+            own = plain_name(name)  # in text with spaces between cells, the reader names the clock
+            parts = _HALVES if own in _HALVES else (own, f"{own}clock")
+            if all(half in named for half in parts):
+                halves = (as_text(column_of(block, named[half])).to_pylist() for half in parts)
                 return [" ".join(filter(None, both)) for both in zip(*halves, strict=True)]
             return (column if pa.types.is_nested(column.type) else as_text(column)).to_pylist()
     if role == "start" or (role == "end" and not log):

@@ -99,3 +99,12 @@ def test_periods_outside_the_data_and_unknown_causes_are_named():
 def test_bad_periods_get_a_message_that_names_the_cause(text, message):
     with pytest.raises(InputError, match=message):
         events(text)
+
+
+@pytest.mark.parametrize(
+    "header, rest", [("failure", ""), ("Failure time", ""), ("date", ""), ("failure part", " 12")]
+)
+def test_a_log_without_commas_keeps_its_times_of_day(header, rest):
+    text = f"{header}\n2024-03-07 00:40{rest}\n2024-03-06 13:20{rest}\n"
+    periods = read_periods(io.BytesIO(text.encode()), log=True)
+    assert list(periods["start"].astype(str)) == ["2024-03-07 00:40:00", "2024-03-06 13:20:00"]

@@ -40,4 +40,6 @@ def find_separator(lines: list[str]) -> str:
     best = max(scores, key=scores.__getitem__)
     if scores[best][0]:
         return best
+    if all(cell_kind(line.strip()) == TIME for line in shown[1:]):  # the space is within the time
+        return ","
     return " " if (spaced := score(" "))[0] and spaced[2] > scores[best][2] else ","
