@@ -57,6 +57,9 @@ def show(visit: Visit) -> None:
         parts.notice("This is not the present.", text, "warning")
         health = replace(health, table=health.table.replace({"state": {NONE_FOUND: NOT_LATELY}}))
     _tiles(visit, health, bool(stale and looked))
+    if visit.has_rows and (still_open := int(visit.incidents["open"].sum())):
+        text = "A fault can raise an incident without being a lasting departure. See Overview."
+        parts.notice(f"{counted(still_open, 'incident')} still open.", text)
     if len(health.found):
         left, right = st.columns([1, 2])
         with left.card("Lasting departures", caption="The most urgent first. Click one."):
@@ -156,8 +159,8 @@ def _detail(visit: Visit, health: Health) -> None:
 def _sentence(info: pd.Series, row: pd.Series, health: Health) -> str:
     text, lost = str(row["summary"]), pd.notna(row["lost"])
     if row["trend"] == "none":
-        until = "while it was read" if lost else f"up to {words.moment(health.span[-1])}"
-        text = f"{info['display_name']} showed no lasting departure of its own {until}."
+        when = "when it was last read" if lost else f"as of {words.moment(health.span[-1])}"
+        text = f"{info['display_name']} showed no lasting departure of its own {when}."
     if lost:
         since = row["lost"] if isinstance(row["lost"], pd.Timestamp) else int(row["lost"])
         text += f" It has been off, missing or frozen since about {words.moment(since)}."

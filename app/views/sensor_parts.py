@@ -70,9 +70,13 @@ def table(visit: Visit, rows: pd.DataFrame, key: str, columns: dict[str, Any]) -
     width = int(np.clip(LETTER_PIXELS * names.str.len().max() + 24, 100, 560))
     columns = {"Sensor": st.column_config.TextColumn(width=width)} | columns
     shown = pd.concat([names.rename("Sensor"), rows], axis=1).reset_index(drop=True)
+    if st.session_state.get(f"{key}_chose", chosen := address.get("sensor")) != chosen:
+        del st.session_state[f"{key}_chose"]  # a cell that stays selected takes no second click
+        st.session_state[key] = {"selection": {"cells": []}}
     row = parts.picked_row(shown, key, column_config=columns, placeholder="")
     if row is not None and seen is not None:
         select(seen[row])
+        st.session_state[f"{key}_chose"] = address.get("sensor")
         st.rerun()
 
 

@@ -51,7 +51,7 @@ def plot_curve(curve: Curve, *, height: int = 420) -> go.Figure:
         xaxis=_axis(curve.source, labels[curve.source.title]) | {"showgrid": False},
         yaxis=_axis(curve.target, labels[curve.target.title]),
         showlegend=True,
-    )
+    ).update_layout(legend_itemsizing="constant")
 
 
 def _within(values: pd.Series, drawn: pd.Series) -> np.ndarray:
@@ -80,9 +80,9 @@ def _rows(curve: Curve, rows: pd.DataFrame, x: np.ndarray, y: np.ndarray, colour
         "y": y,
         "mode": "markers",
         "marker": {
-            "size": np.where(moved, 9, 7 if few else 4),
+            "size": np.where(moved, 9, 7 if few else 5),
             "symbol": np.where(moved, "x", "circle") if moved.any() else "circle",
-            "color": faded(colour, 0.85 if few else 0.6),
+            "color": faded(colour, 0.85 if few else 0.65),
             "line": {"width": 0},
         },
         "text": list(map(words.moment, rows.index)),

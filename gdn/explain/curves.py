@@ -91,8 +91,8 @@ def learned_curve(
         along = model.curves.along(end, slot, -1 if on_clock else start)
     else:
         notes.append(
-            "This model keeps no summary of its history until it is trained again, so there is no "
-            "history to draw, and the curve is what it expects of the period's rows."
+            "This model keeps no summary of its history until it is trained again, so its curves "
+            "come from scored rows alone: they are what it expects of those."
         )
         standard = (rows - [x_centre, centre, centre, 0]) / [x_spread, spread, spread, spread]
         along = _along(thin(standard.to_numpy().T, FITTED_ROWS))
@@ -187,8 +187,10 @@ def quantity(model: Model, sensor: int) -> Quantity:
     """A sensor as the model sees it, which for a counter is its increase."""
     columns, signals = model.columns, model.signals
     states, unit = tuple(columns.states.get(str(columns.names[sensor]), ())), columns.units[sensor]
-    unit = f"{unit or 'increase'} a row" if signals.counter[sensor] else unit
-    return Quantity(model.title(sensor), unit, states, bool(states or signals.switch[sensor]))
+    title = model.title(sensor)
+    if signals.counter[sensor]:
+        title, unit = f"Increase of {title}", f"{unit} a row".strip()
+    return Quantity(title, unit, states, bool(states or signals.switch[sensor]))
 
 
 def _hours(model: Model) -> Quantity:

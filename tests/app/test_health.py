@@ -45,6 +45,7 @@ def test_sensors_are_ranked_with_their_sentences_for_files_and_stores(detector, 
             (f"{NAME} (s2)", "Rising"),
         ]
         assert [tiles(app)[name] for name in ("Lasting departures", "Past tolerance")] == ["2", "1"]
+        assert any("still open" in text for text in texts(app, "gdn-notice"))
 
 
 def test_a_card_shows_its_trend_and_leads_to_the_readings(detector, worn):

@@ -135,7 +135,7 @@ def test_the_summary_is_small_and_decides_nothing(fitted):
 def test_a_counter_is_drawn_by_its_increase(plant):
     detector, data = plant
     found = curve(detector, "load", "energy", data)
-    assert found.target.unit == "increase a row"
+    assert (found.target.title, found.target.unit) == ("Increase of energy", "a row")
     assert on_line(found, [9.5, 11]) == pytest.approx([19, 22], abs=0.1)
     assert (found.rows["adjusted"] - 2 * found.rows["source"]).abs().median() < 0.2
     back = curve(detector, "energy", "load", data).rows
