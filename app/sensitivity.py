@@ -51,25 +51,34 @@ def carry_incident(before: pd.DataFrame, after: pd.DataFrame) -> None:
     Where there is none, the selection is a time that names no incident, until a budget finds one.
     """
     selected = address.get("incident")
-    known = before.loc[before["id"].astype(str) == selected, ["start", "end"]]
-    period = tuple(known.iloc[0]) if len(known) else st.session_state.get(f"incident {selected}")
-    if period is None:
+    known = before[before["id"].astype(str) == selected]
+    event = known.iloc[0] if len(known) else st.session_state.get(f"incident {selected}")
+    if event is None:
         return
-    start, end = period
-    shared = after[(after["end"] >= start) & (after["start"] <= end)]
-    if shared.empty:
-        gone = f"at {words.moment(start)}"
-        st.session_state[f"incident {gone}"] = period
+    if (number := counterpart(event, after)) is None:
+        gone = f"at {words.moment(event['start'])}"
+        st.session_state[f"incident {gone}"] = event
         address.put({"incident": gone})
-        text = f"Nothing raises an alarm in {words.period(start, end)}."
-        address.tell("incident", f"Incident {selected} is not found at this sensitivity.", text)
+        title = f"Incident {selected} is not found at this sensitivity."
+        address.tell("incident", title, f"It covered {words.period(event['start'], event['end'])}.")
         return
-    overlaps = [
-        min(end, last) - max(start, first)
-        for first, last in zip(shared["start"], shared["end"], strict=True)
-    ]
-    number = shared["id"].iloc[overlaps.index(max(overlaps))]
     address.put({"incident": number})
     if len(known) and str(number) != selected:
         title = f"Incident {selected} is incident {number} at this sensitivity."
         address.tell("incident", title, "Each sensitivity numbers its incidents in time order.")
+
+
+def counterpart(event: pd.Series, incidents: pd.DataFrame) -> int | None:
+    """The id of the incident that is most like `event`, among those that overlap it in time.
+
+    Faults on other sensors may run at the same time, so it shares a suspect or most of its period.
+    """
+    start, end = event["start"], event["end"]
+    likeness = {}
+    for other in incidents[(incidents["end"] >= start) & (incidents["start"] <= end)].itertuples():
+        first, opened, closed, last = sorted([start, end, other.start, other.end])
+        share = (closed - opened) / (last - first) if last > first else 1
+        same_suspect = not set(event["sensors"]).isdisjoint(other.sensors)
+        if same_suspect or share > 0.5:
+            likeness[other.id] = same_suspect + share
+    return max(likeness, key=likeness.__getitem__, default=None)

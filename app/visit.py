@@ -124,13 +124,6 @@ class Visit:
     def table(self, part: Part, start: Any, end: Any, sensors: Names = None) -> pd.DataFrame:
         return self.local(self.source.table(part, start, end, sensors))
 
-    def attention(
-        self, start: Any, end: Any, count: int, targets: Iterable[Hashable], **options: Any
-    ) -> pd.DataFrame:
-        """The edges into `targets` at up to `count` rows."""
-        table = self.source.attention(start, end, count, targets=self.varying(targets), **options)
-        return table.assign(time=table["time"].dt.tz_convert(self.zone)) if self.zone else table
-
     def local(self, frame: pd.DataFrame) -> pd.DataFrame:
         return frame.set_axis(frame.index.tz_convert(self.zone)) if self.zone else frame
 

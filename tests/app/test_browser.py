@@ -108,6 +108,7 @@ def test_the_whole_path_from_upload_to_download(chromium, url):
 def test_a_click_on_a_table_row_shows_that_sensor(chromium, url):
     page = new_page(chromium, height=1300)
     go(page, f"{url}/sensors")
+    page.get_by_test_id("stDataFrame").scroll_into_view_if_needed()
     third = page.get_by_test_id("glide-cell-0-2").text_content()
     table = page.get_by_test_id("stDataFrame").bounding_box()
     page.mouse.click(table["x"] + 60, table["y"] + 115)

@@ -102,7 +102,7 @@ def test_clicking_an_incident_opens_it(site):
     assert texts(app, "name")[: len(incident["sensors"])] == incident["sensors"]
     assert labelled(app.multiselect, "Sensors to plot").value[0] == plant.IMAGE
 
-    before, during = (trace(figure, "sensors") for figure in figures(app)[1:])
+    before, during = (trace(figure, "sensors") for figure in figures(app)[-2:])
     at = [html.unescape(name) for name in during["hovertext"]].index(plant.IMAGE)
     assert during["marker"]["color"][at] > 10 * before["marker"]["color"][at]
     assert (before["x"], before["y"]) == (during["x"], during["y"])
@@ -118,20 +118,6 @@ def test_the_selection_follows_the_visitor_across_pages(site):
     assert pages.title(app) == "Sensor graph"
     assert (url(app, "sensor"), url(app, "range")) == (plant.KOREAN, "24 h")
     assert app.selectbox("choose_sensor").value == plant.KOREAN
-
-
-def test_the_matrix_asks_for_the_chosen_head_and_only_the_shown_rows(site, monkeypatch):
-    app, asked, attention = open_page(site, "graph", view="matrix"), [], Detector.attention
-
-    def spy(self, data, **options):
-        asked.append((options, attention(self, data, **options)))
-        return asked[-1][1]
-
-    monkeypatch.setattr(Detector, "attention", spy)
-    run(labelled(app.selectbox, "Head").set_value(1))
-    ((options, table),) = asked
-    assert (options["head"], options["view"]) == (1, "peer")
-    assert table["time"].nunique() == 100
 
 
 def test_a_large_plant_opens_on_one_sensors_neighbourhood():

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from gdn.app import parts, ranges
+from gdn.app.sensitivity import counterpart
 from gdn.app.sources import open_site
 from tests.app import pages
 from tests.app.pages import labelled, open_page, run, texts, url
@@ -100,6 +101,13 @@ def test_an_incident_that_a_sensitivity_lacks_is_not_replaced_by_another():
     assert warnings(app)[0].startswith("Incident 1 is not found at this sensitivity")
     assert not texts(app, "gdn-sentence")
     assert texts(run(sensitivity(app).set_value("6 h")), "gdn-sentence") == sentence
+
+
+def test_a_long_fault_elsewhere_is_not_the_same_event():
+    rows = [(1, 0, 900, ["a"]), (2, 48, 52, ["b"]), (3, 53, 70, ["b", "c"])]
+    incidents = pd.DataFrame(rows, columns=["id", "start", "end", "sensors"])
+    event = pd.Series({"start": 50, "end": 68, "sensors": ["b"]})
+    assert [counterpart(event, incidents[:count]) for count in (3, 2, 1)] == [3, 2, None]
 
 
 def test_a_drag_gives_ordered_round_ends_within_the_axis():
