@@ -77,7 +77,7 @@ def _drawn(
         below = int((rows["outside"] & (rows["reading"] < rows["expected"])).sum())
         notes.insert(
             0,
-            f"{words.period(*period)}: of {counted(len(rows), 'row')}, {below:,} below and "
+            f"Of {counted(len(rows), 'row')} ({words.period(*period)}), {below:,} lay below and "
             f"{int(rows['outside'].sum()) - below:,} above their own expected range.",
         )
         curve = replace(curve, rows=visit.local(rows))

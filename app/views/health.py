@@ -70,7 +70,8 @@ def show(visit: Visit) -> None:
         _detail(visit, health)
     with st.card("All sensors", caption="Click one to show it above."):
         _table(visit, health.table)
-        parts.paragraphs([METHOD])
+        partial = bool(looked and health.span[0] > visit.first)
+        parts.paragraphs([METHOD, *["Trends begin afresh with each run or model."] * partial])
 
 
 def _assess(visit: Visit) -> Health:

@@ -28,7 +28,7 @@ def plot_curve(curve: Curve, *, height: int = 420) -> go.Figure:
                 "x": history["source"].to_numpy(),
                 "y": history["adjusted"].to_numpy(),
                 "mode": "markers",
-                "marker": {"size": 5, "color": faded(style.GREY, 0.4)},
+                "marker": {"size": 5, "color": faded(style.GREY, 0.3)},
                 "hoverinfo": "skip",
             }
         )
