@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gdn.app.visit import Visit
-from gdn.explain.sentences import _amount
+from gdn.explain.sentences import amount
 from gdn.signals.columns import UNSEEN_STATE
 
 _READING = r" (?:spiked to|reads too \w+:|read|is(?= frozen)) (.+?)(?:; it |, moving |\. Also |\.$)"
@@ -20,7 +20,7 @@ def in_words(visit: Visit, sensor: Hashable, actual: float, expected: float) -> 
     size = abs(actual - expected)
     size = size if 0 < size < np.inf else model.signals.spread[place] / 100
     first, second = (
-        _amount(model, place, value, size) if np.isfinite(value) else "nothing"
+        amount(model, place, value, size) if np.isfinite(value) else "nothing"
         for value in (actual, expected)
     )
     unseen = actual == UNSEEN_STATE and visit.info.at[sensor, "states"]

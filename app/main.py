@@ -7,7 +7,7 @@ from typing import Any
 
 import streamlit as st
 
-from gdn.app import address, parts, scripts
+from gdn.app import address, parts, scripts, wording
 from gdn.app.sources import FleetSite, Site, Source
 from gdn.app.views import fleet, graph, health, incident, monitor, overview, sensors, workbench
 from gdn.app.visit import Visit
@@ -45,7 +45,7 @@ def dashboard(site: Site) -> None:
         workbench.banner()
         page.run()
     except InputError as error:
-        parts.notice("This cannot be shown.", error, "error")
+        parts.notice("This cannot be shown.", wording.sentence(error), "error")
     with above:
         for title, text in address.remarks(page.title):
             parts.notice(title, text, "warning")

@@ -309,6 +309,17 @@ class Detector(Keywords, BaseEstimator):
 
         return plot_graph(self.graph_)
 
+    def plot_curve(self, source: Hashable, target: Hashable, X: Any = None) -> "Figure":
+        """The curve learned along an edge, over the history's scatter, with the rows of `X`."""
+        from gdn.charts import plot_curve
+        from gdn.explain.curves import learned_curve
+
+        scored = None
+        if X is not None:
+            result = self.detect(X)
+            scored = result.readings, result.expected, result.expected_high
+        return plot_curve(learned_curve(self._chosen, source, target, scored))
+
     @property
     def _model(self) -> Model:
         if "model_" not in vars(self):

@@ -69,10 +69,6 @@ class Source(ABC):
     def suspicion(self, start: Any, end: Any) -> pd.Series:
         """How suspect each sensor is in a period, as `Result.rank_sensors` gives it."""
 
-    @abstractmethod
-    def trends(self) -> pd.DataFrame:
-        """As `Result.trends`, at the last row."""
-
     def pieces(self, start: Any = None) -> Iterator[tuple[Any, Any]]:
         """The rows from `start` on, as ranges that fit in memory."""
         if span := self.span():

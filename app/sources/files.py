@@ -77,9 +77,6 @@ class FileSource(Source):
     def suspicion(self, start: Any, end: Any) -> pd.Series:
         return self._scored.rank_sensors(start, end)
 
-    def trends(self) -> pd.DataFrame:
-        return self._memo.get("trends", self._scored.trends)
-
     @property
     def _scored(self) -> Result:
         if self.result is None:

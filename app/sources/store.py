@@ -77,9 +77,6 @@ class StoreSource(Source):
     def suspicion(self, start: Any, end: Any) -> pd.Series:
         return self.store.rank_sensors(start, end)
 
-    def trends(self) -> pd.DataFrame:
-        return self.store.trends()
-
     def pieces(self, start: Any = None) -> Iterator[tuple[Any, Any]]:
         return self.store.pieces(start)
 

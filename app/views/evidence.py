@@ -57,7 +57,7 @@ def show(visit: Visit, incident: pd.Series) -> None:
             if st.button("Open in Sensor graph", icon=":material/hub:"):
                 visit.open("graph", view=None, **there)
             if st.button("Where attention moved", icon=":material/compare_arrows:"):
-                visit.open("graph", view="changes", **there)
+                visit.open("graph", view="changes", edge=None, period=None, **there)
         _before_and_during(visit, suspects, start, period, whole)
         parts.paragraphs([words.ATTENTION_CAVEAT])
 

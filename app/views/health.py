@@ -17,7 +17,7 @@ from gdn.explain.trends import trends
 from gdn.explain.trends_course import Course
 from gdn.explain.trends_fit import LASTING_ROWS
 from gdn.fitted import Model
-from gdn.live.course import store_course
+from gdn.live.trends import store_course
 from gdn.phrases import counted
 
 CARDS, UNSCROLLED_CARDS, LIST_PIXELS = 20, 4, 480

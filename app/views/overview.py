@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from gdn.app import parts, ranges, scripts, status, toolbar
+from gdn.app import parts, ranges, scripts, status, toolbar, wording
 from gdn.app.parts import tag
 from gdn.app.visit import Visit
 from gdn.charts import plot_result, words
@@ -21,7 +21,7 @@ def show(visit: Visit) -> None:
     toolbar.header(visit, visit.source.name, " · ".join(facts))
     if toolbar.needs_rows(visit):
         return
-    for note in visit.source.notes:
+    for note in filter(None, map(wording.in_page_terms, visit.source.notes)):
         parts.notice("Note:", note, "warning")
     incidents = visit.incidents_in(visit.start, visit.end)
     _tiles(visit, incidents)

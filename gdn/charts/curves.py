@@ -131,6 +131,7 @@ def _axis(quantity: Quantity, label: str) -> dict[str, Any]:
         "separatethousands": True,
     }
     if quantity.states:
+        words = style.short_names(quantity.states, 12).values()
         axis["tickvals"] = [OTHER_STATE, *range(len(quantity.states))]
-        axis["ticktext"] = [style.label(word, 12) for word in ("(another)", *quantity.states)]
+        axis["ticktext"] = ["(another)", *map(style.literal, words)]
     return axis

@@ -92,7 +92,8 @@ def run(args: Args) -> None:
     check_outputs([args.store], [args.model, args.source if is_file else None])
     from gdn.live.monitor import Monitor, Settings
     from gdn.live.store.axis import parse_span
-    from gdn.live.store.reader import Store, describe_skipped
+    from gdn.live.store.reader import Store
+    from gdn.live.store.status import describe_skipped
     from gdn.phrases import counted
     from gdn.tables.options import Options
     from gdn.tables.time_axis import parse_duration

@@ -36,17 +36,17 @@ def describe(model: Model, incident: Incident) -> tuple[str, list[int], str]:
         return kind, sensors, f"{name} showed a state not seen in training."
     band, (low, high) = model.causes.band[top], model.causes.plausible[:, top]
     if kind == "frozen":
-        return kind, sensors, f"{name} is frozen at {_amount(model, top, actual, band)}{follows}."
+        return kind, sensors, f"{name} is frozen at {amount(model, top, actual, band)}{follows}."
     if stray >= 0 and not model.watched[source := int(stray)] and low <= actual <= high:
-        far = _amount(model, source, value, model.signals.spread[source])
+        far = amount(model, source, value, model.signals.spread[source])
         sentence = f"{names[source]}, an input, read {far}, far outside its history"
         return kind, [source, *sensors], f"{sentence}, so {name} cannot be judged by it."
     if not low <= expected <= high:  # no reading is so far out, so the estimate means nothing
-        reading = _amount(model, top, actual, band)
+        reading = amount(model, top, actual, band)
         return kind, sensors, f"{name} read {reading}, which does not fit the others{follows}."
     size = abs(actual - expected) or band
-    reading = f"{_amount(model, top, actual, size)} against an expected "
-    reading += _amount(model, top, expected, size)
+    reading = f"{amount(model, top, actual, size)} against an expected "
+    reading += amount(model, top, expected, size)
     sentence = {
         "spike": f"{name} spiked to {reading}",
         "offset": f"{name} reads too {'high' if actual > expected else 'low'}: {reading}",
@@ -71,7 +71,7 @@ def _partners(model: Model, sensor: int) -> list[int]:
     return [int(sources[slot]) for slot in strongest if weight[slot] > 0.4 * weight.max()]
 
 
-def _amount(model: Model, sensor: int, value: float, difference: float) -> str:
+def amount(model: Model, sensor: int, value: float, difference: float) -> str:
     """A value with its unit, in just enough digits to show `difference`."""
     columns = model.columns
     if states := columns.states.get(str(columns.names[sensor])):

@@ -1,7 +1,6 @@
 """Files, stores and a fleet's assets give pages the same tables."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from gdn.app.sources import FleetSite, StoreSource, score_table
@@ -38,9 +37,3 @@ def test_some_rows_and_sensors_of_each_part(case, part):
         wanted = whole.iloc[20:91] if sensors is None else whole.iloc[20:91][sensors]
         assert list(found) == list(wanted)
         np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-4)
-
-
-def test_trends(case):
-    source, result = case
-    columns = ["sensor", "trend", "departure"]
-    pd.testing.assert_frame_equal(source.trends()[columns], result.trends()[columns], atol=1e-3)

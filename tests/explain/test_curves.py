@@ -236,3 +236,11 @@ def test_thinning_loses_no_lone_row(windmill, places, wild):
     assert {f"row {place:,}" for place in places} <= set(drawn["Out of range"].text)
     assert len(drawn["In range"].x) + len(drawn["Out of range"].x) < 3000
     assert drawn["Out of range"].y.min() > -10_000
+
+
+def test_a_detector_plots_a_curve_with_and_without_rows(windmill):
+    source, target = windmill.graph_.iloc[0][["source", "target"]]
+    today = turbine(300)
+    wanted = plot_curve(curve(windmill, source, target, today))
+    assert windmill.plot_curve(source, target, today).to_json() == wanted.to_json()
+    assert len(windmill.plot_curve(source, target).data) < len(wanted.data)

@@ -17,12 +17,10 @@ from gdn.live.store.blocks import FIRST, LAST, Bounds, Range
 from gdn.live.store.feedback import ACTIONS, LONGEST_NOTE, acceptances, reviewed, reviews
 from gdn.live.store.precedents import Precedent, precedent
 from gdn.live.store.schema import read_fact, transaction
-from gdn.live.store.status import Status, describe_skipped, read_status
+from gdn.live.store.status import Status, read_status
 
 if TYPE_CHECKING:
     from gdn.detector import Detector
-
-__all__ = ["PIECE_ROWS", "Store", "describe_skipped"]
 
 PIECE_ROWS = 32_768
 
@@ -62,6 +60,7 @@ class Store:
         return table.assign(added=_wall_times(table["added"]))
 
     def status(self) -> Status:
+        """Whether the monitor runs, and how its feed and its alerts are doing."""
         with transaction(self.path) as db:
             return read_status(db, self.path)
 
@@ -131,7 +130,7 @@ class Store:
             return rank_stored(db, self.detector(), [_bounds(db, *piece) for piece in pieces])
 
     def trends(self) -> pd.DataFrame:
-        """As `Result.trends`, for all stored rows."""
+        """As `Result.trends`, for the rows that the present model has scored."""
         from gdn.live.trends import store_trends
 
         return store_trends(self)
