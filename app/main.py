@@ -9,6 +9,7 @@ import streamlit as st
 
 from gdn.app import address, parts, scripts, wording
 from gdn.app.sources import FleetSite, Site, Source
+from gdn.app.sources.turns import TURNS
 from gdn.app.views import fleet, graph, health, incident, monitor, overview, sensors, workbench
 from gdn.app.visit import Visit
 from gdn.errors import InputError
@@ -26,6 +27,7 @@ VIEWS: dict[str, tuple[str, str, Callable[[Visit], None]]] = {
 SELF_REFRESHING = ("overview", "incident", "health", "sensors")
 
 
+@TURNS.page()
 def dashboard(site: Site) -> None:
     """Draw the page that the visitor is on."""
     st.set_page_config(page_icon=str(HERE / "icon.svg"), layout="wide")

@@ -9,6 +9,7 @@ from gdn.app.sources import StoreSource
 from gdn.app.sources.fleet import AssetSource
 from gdn.app.visit import Visit
 from gdn.charts import words
+from gdn.explain.severity import SEVERITIES
 from gdn.fleet import Fleet
 from gdn.fleet.standing import standing
 from gdn.live import Status
@@ -51,6 +52,13 @@ def headline(visit: Visit) -> Headline:
             return Headline(*ASSET_STATES[doubt], remark)
     all_clear = latest == "normal" and not visit.incidents["open"].any()
     return Headline(latest, word, remark, all_clear)
+
+
+def gravest(incidents: pd.DataFrame) -> pd.Series:
+    """The most severe, then the highest. Those that overlap may share a peak; the first led."""
+    level = incidents["severity"].map(SEVERITIES.index)
+    order = incidents.assign(level=level).sort_values(["level", "peak_score"], ascending=False)
+    return incidents.loc[order.index[0]]
 
 
 def asset_state(fleet: Fleet, asset: str) -> pd.Series:

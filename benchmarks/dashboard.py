@@ -3,7 +3,8 @@
     python -m benchmarks.dashboard [--rows 1000000] [--sensors 50] [--repeats 3]
 
 Each interaction is timed from the click until the script has ended and every chart is drawn.
-Each repeat starts a new server, so no answer comes from an earlier repeat's cache.
+Each repeat starts a new server, on a file and on a store, so no answer comes from an earlier
+repeat's cache. The server first sums the attention of all rows, which is timed apart.
 """
 
 import argparse
@@ -17,11 +18,13 @@ import pandas as pd
 from playwright.sync_api import Page
 
 from gdn import Detector
+from gdn.live.monitor import record
 from tests.app import browser
 
 HISTORY_ROWS = 20_000
 FAULT_EVERY, FAULT_ROWS = 10_000, 120
 LIMIT_SECONDS = 2.0
+SUMMING = "(summing the attention)"
 
 
 def plant(rows: int, sensors: int) -> pd.DataFrame:
@@ -45,7 +48,7 @@ def plant(rows: int, sensors: int) -> pd.DataFrame:
     return pd.DataFrame(columns, times)
 
 
-def interactions(page: Page) -> dict[str, Callable[[], object]]:
+def interactions(page: Page, live: bool) -> dict[str, Callable[[], object]]:
     """What a person does, in order. An entry that starts with "(" only prepares the next one."""
 
     def link(name: str) -> Callable[[], object]:
@@ -57,14 +60,20 @@ def interactions(page: Page) -> dict[str, Callable[[], object]]:
     def click_point(*where: object) -> Callable[[], object]:
         return lambda: browser.click_point(page, *where)
 
-    return {
-        "narrow the range": lambda: page.locator(".st-key-preset button").first.click(),
-        "widen the range": lambda: page.locator(".st-key-preset button").last.click(),
+    sensitivity = {
         "(sensitivity": press("Sensitivity"),
         "highest sensitivity": page.get_by_test_id("stRadioOption").nth(1).click,
         "(close": lambda: page.keyboard.press("Escape"),
+    }
+    return {
+        "open Overview": link("Overview"),
+        "narrow the range": press("30 d", "radio"),
+        "widen the range": press("All", "radio"),
+        "drag on the chart": lambda: browser.drag(page, "timeline", 0.1, 0.9),
+        **({} if live else sensitivity),
         "open an incident": press("Open incident"),
         "next incident": lambda: page.locator(".st-key-Previous-incident button:visible").click(),
+        "open Health": link("Health"),
         "open the graph": link("Sensor graph"),
         "click a sensor": click_point("graph", "sensors", 3),
         "show the matrix": press("Matrix", "radio"),
@@ -76,13 +85,15 @@ def interactions(page: Page) -> dict[str, Callable[[], object]]:
     }
 
 
-def measure(page: Page, url: str) -> dict[str, float]:
+def measure(page: Page, url: str, live: bool, at_once: bool) -> dict[str, float]:
     """Seconds for each interaction."""
+    start, seconds = time.perf_counter(), {}
+    if not at_once:
+        browser.go(page, f"{url}/graph?view=matrix")
+        page.locator(".st-key-matrix").wait_for(timeout=600_000)
+        seconds[SUMMING] = time.perf_counter() - start
     browser.go(page, f"{url}/data")  # loads Streamlit's own scripts, which a browser keeps
-    seconds = {}
-    for name, act in (
-        {"open Overview": page.get_by_role("link", name="Overview").click} | interactions(page)
-    ).items():
+    for name, act in interactions(page, live).items():
         if name.startswith("("):
             act()
             page.wait_for_timeout(300)
@@ -99,22 +110,27 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--sensors", type=int, default=50)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--at-once", action="store_true", help="click while it is still summing")
     args = parser.parse_args()
 
-    runs = []
+    runs: dict[str, list[dict[str, float]]] = {"file": [], "store": []}
     with tempfile.TemporaryDirectory() as folder, browser.chromium() as chromium:
         model, data = Path(folder, "plant.gdn"), Path(folder, "plant.parquet")
-        table = plant(args.rows, args.sensors)
-        Detector().fit(table.iloc[:HISTORY_ROWS]).save(model)
+        table, store = plant(args.rows, args.sensors), Path(folder, "monitor.db")
+        detector = Detector().fit(table.iloc[:HISTORY_ROWS])
+        detector.save(model)
+        record(detector, table.iloc[HISTORY_ROWS:], store)
         table.iloc[HISTORY_ROWS:].to_parquet(data)
         del table
-        for _ in range(args.repeats):
-            with browser.dashboard(model, data) as url, browser.new_page(chromium) as page:
-                runs.append(measure(page, url))
-    seconds = pd.DataFrame(runs).agg(["median", "max"]).T
+        for kind, source in [("file", (model, data)), ("store", ("--store", store))] * args.repeats:
+            with browser.dashboard(*source) as url, browser.new_page(chromium) as page:
+                runs[kind].append(measure(page, url, kind == "store", args.at_once))
+    summaries = {kind: pd.DataFrame(own).agg(["median", "max"]).T for kind, own in runs.items()}
+    seconds = pd.concat(summaries, axis=1)
+    slowest = seconds.drop(SUMMING, errors="ignore").max(axis=None)
     print(f"{args.rows:,} rows of {args.sensors} sensors; seconds over {args.repeats} runs")
     print(seconds.round(2).to_string())
-    print(f"slowest: {seconds['max'].max():.2f} s (the limit is {LIMIT_SECONDS:g} s)")
+    print(f"slowest: {slowest:.2f} s (the limit is {LIMIT_SECONDS:g} s)")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@
 peers      gdn beside the paper network, GATConv, LSTMAD and an isolation forest
 features   every feature from 8 to 1,000 sensors, with peak memory
 large      files larger than memory (needs about 6 GB of scratch space)
-reading, live, fleet, dashboard
+reading, sql, live, fleet, dashboard
            the benchmark of that name, which also runs alone with options of its own
 """
 
@@ -16,7 +16,7 @@ from pathlib import Path
 
 from benchmarks.measuring import print_table
 
-PARTS = ("peers", "features", "large", "reading", "live", "fleet", "dashboard")
+PARTS = ("peers", "features", "large", "reading", "sql", "live", "fleet", "dashboard")
 
 
 def main() -> None:

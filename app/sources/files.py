@@ -10,6 +10,7 @@ from gdn import Detector
 from gdn.app.sources.base import MEMO_SIZE, Names, Part, Source
 from gdn.app.sources.memo import Memo
 from gdn.app.sources.sums import Sums
+from gdn.app.sources.turns import TURNS
 from gdn.result import Result
 from gdn.tables.periods import locate_period
 
@@ -48,6 +49,7 @@ class FileSource(Source):
     def with_sensitivity(self, false_alarm_every: str) -> "FileSource":
         """The same scores, with the alarms of another false-alarm budget."""
 
+        @TURNS.page()  # a control's callback asks for this before its page begins
         def judged() -> FileSource:
             result = self._scored.with_sensitivity(false_alarm_every=false_alarm_every)
             detector = copy.copy(self._detector).set_params(false_alarm_every=false_alarm_every)

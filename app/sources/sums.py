@@ -16,6 +16,7 @@ import pandas as pd
 
 from gdn import Detector
 from gdn.app.sources.means import Means
+from gdn.app.sources.turns import TURNS
 from gdn.explain.attention_sums import AttentionState, attention_sums, wiring
 from gdn.model.features import FORECAST, PEER, VIEWS
 
@@ -148,6 +149,7 @@ class Sums:
         before = blocks[-1] if blocks else None
         (frame, scores), state, at = self._read(before, end), self._state(before), 0
         while at + self._size <= len(frame) and threading.main_thread().is_alive():
+            TURNS.give_way()
             stop = int(frame.index.searchsorted(frame.index[at + self._size - 1], "right"))
             rows, views = frame.iloc[at:stop], [PEER, FORECAST]
             (block,) = self._summed(

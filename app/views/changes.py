@@ -10,6 +10,7 @@ from streamlit.delta_generator import DeltaGenerator
 from gdn.app import address, attention, parts, ranges, toolbar
 from gdn.app.parts import tag
 from gdn.app.sources.means import Means
+from gdn.app.status import gravest
 from gdn.app.views import curve
 from gdn.app.views.attention import Lens, as_last_drawn, choose_lens, say_off
 from gdn.app.visit import Visit
@@ -90,7 +91,7 @@ def hint(visit: Visit, lens: Lens) -> None:
     inside = visit.incidents_in(visit.start, visit.end)
     if inside.empty:
         return
-    highest = inside.sort_values("peak_score", na_position="first")["id"].iloc[-1]
+    highest = gravest(inside)["id"]
     number = address.chosen("incident", inside["id"].tolist(), highest)
     period = _period(inside[inside["id"] == number].iloc[0])
     before = _before(visit, period)

@@ -85,6 +85,9 @@ def _ranking(
         onset = start, start + (period[1] - period[0])
         suspicion = visit.remember(("suspicion", onset), lambda: visit.source.suspicion(*onset))
         suspicion = suspicion.fillna(0)
+    meanwhile = visit.incidents_in(incident["start"], incident["start"])["sensors"]
+    others = {name for names in meanwhile for name in names} - set(suspects)
+    suspicion = suspicion.drop(list(others), errors="ignore")  # they have a cause of their own
     rest = suspicion.drop(suspects).sort_values(ascending=False).index
     ranked = [*suspects, *rest][:RANKED]
     texts = visit.remember(

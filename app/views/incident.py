@@ -6,6 +6,7 @@ import streamlit as st
 from gdn.app import address, parts, toolbar
 from gdn.app.parts import tag
 from gdn.app.precedents import precedents
+from gdn.app.status import gravest
 from gdn.app.views import evidence, feedback
 from gdn.app.visit import Visit
 from gdn.charts import words
@@ -14,9 +15,9 @@ from gdn.phrases import counted
 LISTED = 200  # incidents on each side of the selected one
 PRECEDENTS = 3
 SEVERITIES = {
-    "low": "a slow drift that was never strong.",
-    "medium": "an alarm or a strong drift, but so far not both strong and very large or lasting.",
-    "high": "a strong departure that is also very large or has lasted long.",
+    "low": "a slow drift that has stayed slight.",
+    "medium": "a clear departure, which has not grown very large or stayed strong for long.",
+    "high": "a very large departure, or one that has stayed strong for long.",
 }
 VERDICTS = parts.VERDICT_WORDS | {"accepted": "Accepted"}
 ABSENCES = {"medium": "some sensors cannot be watched.", "high": "nothing can be watched."}
@@ -45,12 +46,12 @@ def show(visit: Visit) -> None:
 
 
 def _selected(visit: Visit) -> pd.Series | None:
-    """The incident in the URL, if there is such a one; without any, the newest open or highest."""
+    """The incident in the URL, if there is such a one; without any, the newest open or gravest."""
     incidents = visit.incidents
     if address.get("incident") is None and len(incidents):
         still_open = incidents[incidents["open"]]
-        by_height = incidents.sort_values("peak_score", na_position="first")
-        address.put({"incident": (still_open if len(still_open) else by_height)["id"].iloc[-1]})
+        first = still_open.iloc[-1] if len(still_open) else gravest(incidents)
+        address.put({"incident": first["id"]})
     found = incidents[incidents["id"].astype(str) == address.get("incident")]
     return found.iloc[0] if len(found) else None
 

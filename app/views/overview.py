@@ -80,15 +80,15 @@ def _suspect(visit: Visit, incidents: pd.DataFrame, first: pd.Series) -> tuple[s
     """The first suspect of the gravest open incident; else the most frequent one in the range."""
     named = visit.incidents[visit.incidents["open"] & (visit.incidents["sensors"].map(len) > 0)]
     if len(named):
-        worst = named.sort_values("peak_score", ascending=False).iloc[0]
+        worst = status.gravest(named)
         return "Look at", worst["sensors"][0], f"first suspect in open incident {worst['id']}"
     if first.empty:
         return "Top suspect", "None", "no sensor was blamed"
     if first.iloc[0] > 1:
         return "Top suspect", first.index[0], f"first in {first.iloc[0]:,} incidents"
     blamed = incidents[incidents["sensors"].map(len) > 0]
-    worst = blamed.sort_values("peak_score", ascending=False).iloc[0]
-    return "Top suspect", worst["sensors"][0], "in the highest incident"
+    worst = status.gravest(blamed)
+    return "Top suspect", worst["sensors"][0], "in the gravest incident"
 
 
 def _kinds(incidents: pd.DataFrame) -> str:

@@ -58,7 +58,7 @@ def stretches(counts: pd.DataFrame) -> pd.DataFrame:
     left, right = np.minimum.reduceat(left, starts), np.maximum.reduceat(right, starts)
     sums = np.add.reduceat(values, starts, axis=1, dtype=float)
     tables = []
-    for status, share in zip(counts, sums / sums.sum(axis=0), strict=True):
+    for status, share in zip(counts, sums / np.maximum(sums.sum(axis=0), 1), strict=True):
         joins = (share[1:] == share[:-1]) & (left[1:] == right[:-1])
         first = np.flatnonzero(np.append(True, ~joins))
         begin, end = left[first], np.maximum.reduceat(right, first)
@@ -99,7 +99,7 @@ def bars(spans: pd.DataFrame, low: float, high: float) -> Trace:
 
 def _extents(at: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each entry of a tally begins and ends. Neighbours touch, except across a pause."""
-    pauses = np.diff(at) / rows[1:]
+    pauses = np.diff(at) / np.maximum(rows[1:], 1)
     forward = pauses[pauses > 0]
     step = np.median(forward[:: len(forward) // 1000 + 1]) if len(forward) else 1
     right = at + step / 2

@@ -64,7 +64,7 @@ class Causes:
 
     def sizes(self, trace: Trace, sensors: Sequence[int], rows: Any) -> np.ndarray:
         """How far these sensors are from expected in these rows, in bands."""
-        cells = np.ix_(sensors, rows)
+        cells = np.array(sensors, int)[:, None], rows
         with np.errstate(invalid="ignore", over="ignore"):
             sizes = np.abs(trace.values[cells] - trace.expected[cells]) / self.band[cells[0]]
         return np.where(np.isfinite(sizes), sizes, 0)

@@ -183,7 +183,8 @@ class Tracking:
         rows = self._scored[at : at + (size if all(i.rows for i in self.live) else 1)]
         counts = self.state.scored_rows + at + np.arange(len(rows))
         alarm, drift = self.status[rows] == ALARM, self.status[rows] == DRIFT
-        new, old = self._heights(rows, True), self._heights(rows, False)
+        span = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows  # no copy
+        new, old = self._heights(span, True), self._heights(span, False)
         loud = [i for i in self.live if _in_alarm(i, counts[0])]
         takers = [i for i in self.live if _takes(i, counts[0], False)]
         stop = alarm & _unowned(new, loud) | drift & _unowned(old, self.live)
@@ -259,10 +260,10 @@ class Tracking:
 
     def _force(self, incident: Incident, activity: _Activity, rows: np.ndarray) -> np.ndarray:
         heights = activity.heights * (self.rule.height / self.rule.calibration.height)
-        frozen = np.any(self.scores.trace.frozen[np.c_[incident.members], rows], axis=0)
+        frozen = self.scores.trace.frozen[np.array(incident.members)[:, None], rows].any(axis=0)
         return severity.force(heights, frozen) * (activity.alarm | activity.drift)
 
-    def _heights(self, rows: np.ndarray | int, new: bool) -> np.ndarray:
+    def _heights(self, rows: np.ndarray | slice | int, new: bool) -> np.ndarray:
         """Each sensor's own evidence of an alarm or a drift, in what it takes to raise one."""
         if new:
             return self.scores.new_parts[:, rows] / self.rule.height

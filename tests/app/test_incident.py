@@ -95,3 +95,14 @@ def test_a_long_incident_shows_the_part_around_its_peak_and_leads_to_all(file, m
         < incident["end"].isoformat()
         < url(app, "to")
     )
+
+
+def test_a_fault_during_another_does_not_rank_the_others_sensor():
+    frame = plants.plant(400)
+    frame.iloc[100:200, 1] += 8
+    frame.iloc[150:180, 4] += 4
+    source = score_table("two faults", plants.detector(), frame)
+    assert [names[0] for names in source.incidents()["sensors"]] == ["pressure", "temperature"]
+    assert url(open_page(source, "incident"), "incident") == "1"
+    ranked = texts(open_page(source, "incident", incident=2), "name")
+    assert ranked[0] == "temperature" and "pressure" not in ranked
