@@ -17,11 +17,16 @@ MOST_FALSE_ALARMS = 1000  # over all rows; nobody reads a longer list
 SHORTEST, LONGEST = 50, 4e7  # rows
 
 
+def usual(step: pd.Timedelta | None, rows: int) -> dict[float, str]:
+    """The budgets that make sense for this many rows, by their length, from the most sensitive."""
+    lengths = {budget_rows(text, step): text for text in (ROWS if step is None else TIMES)}
+    fewest = max(SHORTEST, rows / MOST_FALSE_ALARMS)
+    return {length: text for length, text in lengths.items() if fewest <= length <= LONGEST}
+
+
 def budgets(step: pd.Timedelta | None, rows: int) -> list[str]:
-    """Those that make sense for this many rows, from the most sensitive, with the URL's own."""
-    fewest = rows / MOST_FALSE_ALARMS
-    usual = {budget_rows(text, step): text for text in (ROWS if step is None else TIMES)}
-    offered = {n: text for n, text in usual.items() if max(SHORTEST, fewest) <= n <= LONGEST}
+    """The `usual` ones, with the URL's own."""
+    fewest, offered = rows / MOST_FALSE_ALARMS, usual(step, rows)
     if wanted := address.get("every"):
         try:
             length = budget_rows(wanted, step)

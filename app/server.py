@@ -1,5 +1,6 @@
 """Serving the dashboard: private by default, and contacting nothing."""
 
+import gc
 import ipaddress
 import socket
 import sys
@@ -124,6 +125,7 @@ def serve(site: Site, host: str, port: int, allow_hosts: Sequence[str], browser:
         on_script_error=_apologise,
         middleware=[Middleware(KnownHosts, names, not private)],
     )
+    gc.freeze()  # or a full collection searches all that torch imported, in the middle of a page
     app.run(config=SETTINGS | {"server.address": host, "server.port": port})
 
 

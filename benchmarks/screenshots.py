@@ -11,10 +11,12 @@ FOLDER = Path(__file__).parent.parent / "docs" / "images"
 WIDTH = 1440
 # name: the page's address, the colour scheme and the height
 PICTURES = {
-    "overview": ("", "light", 1110),
+    "overview": ("", "light", 1190),
     "incident": ("incident", "light", 990),
-    "graph": ("graph", "dark", 1000),
+    "graph": ("graph", "dark", 1090),
+    "curve": ("incident?incident=6", "light", 2000),
 }
+PARTS = {"curve": ".st-key-curve"}  # pictures of one chart
 
 
 def main() -> None:
@@ -24,7 +26,8 @@ def main() -> None:
             with browser.new_page(chromium, WIDTH, height, scheme) as page:
                 browser.go(page, f"{url}/{address}")
                 page.wait_for_load_state("networkidle")  # the fonts
-                page.screenshot(path=FOLDER / f"{name}.png")
+                shown = page.locator(PARTS[name]) if name in PARTS else page
+                shown.screenshot(path=FOLDER / f"{name}.png")
             print(FOLDER / f"{name}.png")
 
 

@@ -2,17 +2,21 @@
 
 import copy
 import warnings
+from itertools import islice
 from typing import Any
 
 import pandas as pd
 
 from gdn import Detector
+from gdn.app import sensitivity
 from gdn.app.sources.base import MEMO_SIZE, Names, Part, Source
 from gdn.app.sources.memo import Memo
 from gdn.app.sources.sums import Sums
 from gdn.app.sources.turns import TURNS
 from gdn.result import Result
 from gdn.tables.periods import locate_period
+
+MANY_ROWS = 200_000
 
 
 class FileSource(Source):
@@ -94,4 +98,8 @@ def score_table(
 ) -> FileSource:
     """Score `data`. The pages show the result's notes, so they are not also warnings."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return FileSource(name, detector, detector.detect(data), data, history)
+        source = FileSource(name, detector, detector.detect(data), data, history)
+    if len(data) > MANY_ROWS:  # the keenest budget has most incidents, and would be slow to choose
+        for budget in islice(sensitivity.usual(detector.step_, len(data)).values(), 1):
+            source.with_sensitivity(budget)
+    return source

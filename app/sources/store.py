@@ -1,6 +1,6 @@
 """A monitor's store, which may grow while it is shown."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -24,6 +24,7 @@ PIECE_BUCKETS = 256
 class _Caches(NamedTuple):
     memo: Memo
     thinned: Memo
+    columns: Memo
     sums: Sums
 
 
@@ -55,10 +56,15 @@ class StoreSource(Source):
         return self.store.incidents()
 
     def scores(self, start: Any, end: Any) -> pd.DataFrame:
-        return self.store.scores(start, end)
+        read = partial(self.store.scores, start, end)
+        return read() if start == end else self._lately(("scores", start, end), read)
 
     def table(self, part: Part, start: Any, end: Any, sensors: Names = None) -> pd.DataFrame:
-        rows = getattr(self.store, part)(start, end, sensors)
+        read = partial(getattr(self.store, part), start, end, sensors)
+        if sensors is None or len(sensors) > 2:
+            rows = read()
+        else:
+            rows = self._lately((part, start, end, *sensors), read)
         if part != "readings" or rows.columns.empty:
             return rows
         columns = _only(self.detector.model_.columns, rows.columns)
@@ -84,8 +90,13 @@ class StoreSource(Source):
         """Empty ones, whenever the model changes or another store has taken this one's path."""
         identity, detector = self.store.status().revision[0], self.detector
         return self._latest.get(
-            (identity, detector), lambda: _Caches(Memo(MEMO_SIZE), Memo(1024), Sums(self, detector))
+            (identity, detector),
+            lambda: _Caches(Memo(MEMO_SIZE), Memo(1024), Memo(12), Sums(self, detector)),
         )
+
+    def _lately(self, key: Hashable, read: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+        """A few columns, which several parts of a page and the next page ask for again."""
+        return self._caches().columns.get((key, self.revision), read)
 
     def _thin(self, start: Any, end: Any) -> pd.DataFrame:
         scores = self.store.sensor_scores(start, end)

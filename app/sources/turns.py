@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-PAINT_SECONDS = 0.5  # after a page is sent, for a browser on the same machine to draw it
+PAINT_SECONDS = 1.0  # after a page is sent, for a browser on the same machine to draw it
 LONGEST_WAIT, OWN_TURN = 2.0, 0.2  # seconds; visitors who never pause must not stop the work
 
 
