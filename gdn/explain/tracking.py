@@ -7,6 +7,7 @@ Rows are taken a stretch at a time, up to the next that needs a decision.
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from gdn.explain import severity
 from gdn.explain.causes import BASELINE_ROWS, LATEST_ROWS, Causes
@@ -22,6 +23,7 @@ LINGER_ROWS = 2000  # an incident stays open this long unflagged, while its lead
 WRONG = 3  # bands
 WORSE, LEAST_WORSE = 3, 10  # times its size when it last alerted; and bands
 RECURRING_ROWS, RECURRING_WAIT = 4000, 4  # a slight alarm that is back waits so many such pauses
+LONGEST_WAIT = pd.Timedelta(3, "D")  # a fault that returns after this is news again
 EVIDENCE_ROWS = 1000  # an incident is diagnosed by so many rows from each onset
 FEWEST, MOST = 64, 8192  # rows in a stretch
 
@@ -42,7 +44,7 @@ class Tracking:
 
     causes: Causes
     rule: AlarmRule
-    lasting: float  # rows after which a strong fault is severe
+    step: pd.Timedelta | None
     state: TrackerState
     live: list[Incident]
     first_row: int
@@ -172,7 +174,8 @@ class Tracking:
             incident.evidence = self.causes.begin(scores[:, :0], None)
         pause = count - (LONG_AGO if state.last_led is None else int(state.last_led[sensor]))
         if pause <= min(self.rule.budget, RECURRING_ROWS):
-            incident.wait = RECURRING_WAIT * pause
+            longest = LONGEST_WAIT // self.step if self.step else RECURRING_WAIT * RECURRING_ROWS
+            incident.wait = min(RECURRING_WAIT * pause, longest)
         self.live.append(incident)
         self._fresh.append(incident)
         return incident
@@ -256,7 +259,7 @@ class Tracking:
         )
         is_new, incident.rows = not incident.rows, incident.rows + len(rows)
         if is_new:
-            incident.first_severity = severity.severity(incident, self.lasting)
+            incident.first_severity = severity.severity(incident, severity.lasting_rows(self.step))
 
     def _force(self, incident: Incident, activity: _Activity, rows: np.ndarray) -> np.ndarray:
         heights = activity.heights * (self.rule.height / self.rule.calibration.height)

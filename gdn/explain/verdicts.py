@@ -105,9 +105,9 @@ def _judge_run(
     alarms, state = snapshot(ledger.alarms), snapshot(ledger.tracker)
     status, threshold = rule.step(alarms, scores.score, scores.settled, scores.lasting)
     status[scores.off] = OFF
-    incidents, lasting = list(map(replace, ledger.open)), lasting_rows(model.timeline.step)
+    incidents, step = list(map(replace, ledger.open)), model.timeline.step
     flagged, absent = ([i for i in incidents if bool(i.missing) == gone] for gone in (False, True))
-    fresh = Tracking(model.causes, rule, lasting, state, flagged, ledger.rows, status, scores).run()
+    fresh = Tracking(model.causes, rule, step, state, flagged, ledger.rows, status, scores).run()
     fresh += track_absences(
         state, absent, ledger.rows, status, scores.trace.sensor_scores, model.missing_after
     )

@@ -100,3 +100,16 @@ def test_attention_from_any_start_is_what_scoring_used(fitted, today):
     whole, late = (fitted.attention(data, start=data.index[at]) for at in (0, 2900))
     pd.testing.assert_frame_equal(whole.tail(len(late)).reset_index(drop=True), late, atol=1e-5)
     assert "drift" in statuses(fitted.detect(data))
+
+
+@pytest.mark.parametrize(("step", "incidents"), [("1min", 2), ("15min", 4)])
+def test_a_slight_alarm_that_returns_after_days_is_a_new_incident(history, today, step, incidents):
+    history, today = (
+        frame.set_axis(pd.date_range(frame.index[0], periods=len(frame), freq=step))
+        for frame in (history, today)
+    )
+    for start in (300, 900, 1500, 2100):
+        today = added(today, "s3", start, start + 6, 0.8)
+    assert (
+        leads(Detector(false_alarm_every=100_000).fit(history).detect(today)) == ["s3"] * incidents
+    )
