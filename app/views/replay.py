@@ -22,6 +22,7 @@ from gdn.charts.thinning import highest
 from gdn.phrases import counted
 
 STOPS = 120
+CURVE_ROWS = 200_000  # placing more against a curve would slow each click on the graph
 GRAPH_PIXELS = 740  # the graph's width in a window of 1280
 CONTEXT_ROWS = 36  # to each side of a stop, on the Sensors page
 
@@ -75,7 +76,10 @@ def show(visit: Visit, sensors: list[Hashable], focus: Hashable, lens: Lens) -> 
             toolbar.needs_rows(visit)
         elif means is not None:
             _neighbours(visit, means, focus, lens, height - 20)
-    curve.card(visit, focus, period)
+    if period is None or len(visit.scores) <= CURVE_ROWS:
+        curve.card(visit, focus, period)
+    elif st.button("Show its learned curves", icon=":material/show_chart:"):
+        visit.open("sensors")
 
 
 def _stop(visit: Visit, film: Means) -> int:

@@ -124,3 +124,11 @@ def test_until_the_sums_are_ready_pages_show_progress_and_no_mean(monkeypatch):
     site.sums._sum_up_to(None)
     assert not run(app).get("progress")
     assert matrix(app).at[FLOW, A] == pytest.approx(rota.mean_attention()[A, FLOW], abs=1e-5)
+
+
+def test_over_a_long_range_the_curves_are_a_click_away(site, monkeypatch):
+    monkeypatch.setattr("gdn.app.views.replay.CURVE_ROWS", 10)
+    app = open_page(site, "graph", sensor=FLOW, range="All")
+    run(labelled(app.button, "Show its learned curves").click())
+    assert url(app, "sensor") == FLOW
+    assert any(one.get("name") == "Curve" for figure in figures(app) for one in figure["data"])
