@@ -7,7 +7,7 @@ escaping functions here, or into tables, select boxes and charts.
 import re
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -15,6 +15,8 @@ import streamlit as st
 
 from gdn.app import scripts
 from gdn.charts import words
+
+T = TypeVar("T")
 
 STATUS_WORDS = {
     "normal": "Normal",
@@ -126,6 +128,13 @@ def chart(
         if clicks or narrows:
             return scripts.watch_pointer(key, clicks=clicks, narrows=narrows)
     return None
+
+
+def as_last_drawn(key: str, content: T) -> T:
+    """What a chart held before this run. A click means that, though new rows may have come."""
+    before = st.session_state.get(f"drawn_{key}", content)
+    st.session_state[f"drawn_{key}"] = content
+    return before
 
 
 def picked_row(table: pd.DataFrame, key: str, **options: Any) -> int | None:

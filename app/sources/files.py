@@ -22,6 +22,8 @@ MANY_ROWS = 200_000
 class FileSource(Source):
     """A `Result`, or a model alone. `data` is the table as read, and `history` the training one."""
 
+    _original: "FileSource | None" = None  # its sums hold it only weakly
+
     def __init__(
         self,
         name: str,
@@ -29,13 +31,12 @@ class FileSource(Source):
         result: Result | None = None,
         data: pd.DataFrame | None = None,
         history: pd.DataFrame | None = None,
-        original: "FileSource | None" = None,
     ) -> None:
         self.name, self._memo = name, Memo(MEMO_SIZE)
         self._detector, self._sensitivities = detector, Memo(6)
         self.result, self.data, self.history = result, data, history
         self.notes = result.notes if result else ()
-        self._original, self._sums = original, Sums(self, detector)
+        self._sums = Sums(self, detector)
         self.sums.warm()
 
     @property
@@ -44,7 +45,7 @@ class FileSource(Source):
 
     @property
     def sums(self) -> Sums:
-        return (self._original or self)._sums  # the sensitivity changes no attention
+        return self._sums
 
     @property
     def detector(self) -> Detector:
@@ -57,7 +58,10 @@ class FileSource(Source):
         def judged() -> FileSource:
             result = self._scored.with_sensitivity(false_alarm_every=false_alarm_every)
             detector = copy.copy(self._detector).set_params(false_alarm_every=false_alarm_every)
-            return FileSource(self.name, detector, result, self.data, self.history, self)
+            other = copy.copy(self)  # with the same sums, as the sensitivity changes no attention
+            other._original, other._detector, other.result = self, detector, result
+            other._memo = Memo(MEMO_SIZE)
+            return other
 
         return self._sensitivities.get(false_alarm_every, judged)
 

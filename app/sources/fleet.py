@@ -16,12 +16,7 @@ class AssetSource(FileSource):
 
     def __init__(self, fleet: Fleet, *parts: Any) -> None:
         super().__init__(*parts)
-        self.fleet, self._judged = fleet, Memo(2)
-
-    def with_sensitivity(self, false_alarm_every: str) -> "AssetSource":
-        other = super().with_sensitivity(false_alarm_every)
-        parts = self.name, other.detector, other.result, self.data
-        return self._judged.get(false_alarm_every, lambda: AssetSource(self.fleet, *parts))
+        self.fleet = fleet
 
 
 class FleetSite:

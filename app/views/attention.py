@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import streamlit as st
 
@@ -12,8 +11,6 @@ from gdn.app.visit import Visit
 from gdn.charts import style, words
 from gdn.charts.attention import CALENDAR, OWN_PAST, plot_matrix
 from gdn.charts.embeddings import flatten, plot_embeddings, similarity
-
-T = TypeVar("T")
 
 SIMILAR, NAME_LENGTH = 10, 26
 ESTIMATES = {"peer": "From its peers", "forecast": "Forecast"}
@@ -50,13 +47,6 @@ def choose_lens(visit: Visit, free: bool = True) -> Lens:
         )
     own = CALENDAR if has_peers and estimate == "peer" else OWN_PAST
     return Lens(estimate, None if head == "all" else int(head) - 1, own)
-
-
-def as_last_drawn(key: str, content: T) -> T:
-    """What a chart held before this run. A click means that, though new rows may have come."""
-    before = st.session_state.get(f"drawn_{key}", content)
-    st.session_state[f"drawn_{key}"] = content
-    return before
 
 
 def say_off() -> None:

@@ -12,7 +12,7 @@ from gdn.app.parts import tag
 from gdn.app.sources.means import Means
 from gdn.app.status import gravest
 from gdn.app.views import curve
-from gdn.app.views.attention import Lens, as_last_drawn, choose_lens, say_off
+from gdn.app.views.attention import Lens, choose_lens, say_off
 from gdn.app.visit import Visit
 from gdn.charts import words
 from gdn.charts.changes import edge_changes, edge_names, plot_changes, plot_heads
@@ -73,7 +73,7 @@ def show(visit: Visit, controls: DeltaGenerator) -> None:
         clicked = parts.chart(figure, "changes", "The edges that changed most", clicks=True)
     with right.card("In numbers", caption=words.ATTENTION_CAVEAT):
         picked = _numbers(moved, lens)
-    drawn, new = as_last_drawn("changes", moved), clicked if picked is None else picked
+    drawn, new = parts.as_last_drawn("changes", moved), clicked if picked is None else picked
     if new is not None and int(new) < len(drawn):
         _choose_edge(drawn.iloc[int(new)])
         st.rerun()

@@ -12,7 +12,7 @@ from gdn.app import address, attention, parts, ranges, toolbar
 from gdn.app.parts import tag
 from gdn.app.sources.means import Means
 from gdn.app.views import changes, curve, sensor_parts
-from gdn.app.views.attention import Lens, as_last_drawn, say_off
+from gdn.app.views.attention import Lens, say_off
 from gdn.app.visit import Visit
 from gdn.charts import plot_graph, words
 from gdn.charts.attention import plot_neighbours, source_names
@@ -67,7 +67,7 @@ def show(visit: Visit, sensors: list[Hashable], focus: Hashable, lens: Lens) -> 
                 lambda: _figure(visit, places, means if labelled else None, lens, now, look),
             )
             clicked = parts.chart(figure, "graph", "The sensor graph", clicks=True)
-    drawn = as_last_drawn("graph", (sensors, film.starts if film else []))
+    drawn = parts.as_last_drawn("graph", (sensors, film.starts if film else []))
     if clicked is not None:
         _follow(clicked, *drawn)
     with right.container(border=True, height="stretch"):

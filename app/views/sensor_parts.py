@@ -64,8 +64,7 @@ def select(sensor: Hashable) -> None:
 
 def table(visit: Visit, rows: pd.DataFrame, key: str, columns: dict[str, Any]) -> None:
     """Show a row for each sensor in the index of `rows`. A click chooses that sensor."""
-    # A live ranking may have changed since the visitor saw it.
-    seen, st.session_state[f"{key}_seen"] = st.session_state.get(f"{key}_seen"), rows.index
+    seen = parts.as_last_drawn(key, rows.index)
     names = full_names(visit)[rows.index]
     width = int(np.clip(LETTER_PIXELS * names.str.len().max() + 24, 100, 560))
     columns = {"Sensor": st.column_config.TextColumn(width=width)} | columns
@@ -74,7 +73,7 @@ def table(visit: Visit, rows: pd.DataFrame, key: str, columns: dict[str, Any]) -
         del st.session_state[f"{key}_chose"]  # a cell that stays selected takes no second click
         st.session_state[key] = {"selection": {"cells": []}}
     row = parts.picked_row(shown, key, column_config=columns, placeholder="")
-    if row is not None and seen is not None:
+    if row is not None:
         select(seen[row])
         st.session_state[f"{key}_chose"] = address.get("sensor")
         st.rerun()

@@ -74,3 +74,11 @@ def test_a_folder_of_models_shows_their_graphs(folder):
     assert "sensors" in open_page(site).dataframe[0].value
     nodes = pages.trace(pages.figures(open_page(site, "graph"))[0], "sensors")
     assert set(nodes["text"]) == {"speed", "flow", "pressure", "power"}
+
+
+def test_another_sensitivity_keeps_an_assets_fleet_and_its_sums(folder):
+    asset = FleetSite(folder).source(FAULTY)
+    other = asset.with_sensitivity("30d")
+    assert other.fleet is asset.fleet and other.sums is asset.sums
+    assert other.memo is not asset.memo
+    assert (asset.detector.false_alarm_every, other.detector.false_alarm_every) == (None, "30d")
