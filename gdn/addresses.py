@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from ipaddress import ip_address
 from pathlib import PurePath
 from typing import Any, TypeGuard
 
@@ -10,6 +12,12 @@ _SCHEME = r"[a-zA-Z][\w+.-]+://"
 
 def is_address(source: Any) -> TypeGuard[str]:
     return isinstance(source, str) and re.match(_SCHEME, source) is not None
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host == "localhost"
 
 
 def public(address: str) -> str:

@@ -1,6 +1,5 @@
 """Where an OPC UA server is, who logs in, and how the connection is secured."""
 
-import ipaddress
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +14,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization as keys
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 
+from gdn.addresses import is_loopback
 from gdn.errors import InputError
 from gdn.phrases import listing
 
@@ -122,9 +122,7 @@ class Access:
 
 def may_send_password(host: str, secured: bool) -> bool:
     """An open channel can encrypt a password, but only for whoever claims to be the server."""
-    with suppress(ValueError):
-        return secured or ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
+    return secured or is_loopback(host)
 
 
 def _load(name: str, pem: Callable[..., Any], der: Callable[..., Any], *password: Any) -> Any:

@@ -5,13 +5,13 @@ import re
 import ssl
 from collections.abc import Mapping
 from contextlib import suppress
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 import sqlalchemy as sa
 
+from gdn.addresses import is_loopback
 from gdn.errors import InputError
 
 PASSWORD = "GDN_SQL_PASSWORD"
@@ -107,9 +107,7 @@ def _setting(url: sa.URL, environ: Mapping[str, str], key: str) -> str:
 
 def _is_local(host: str) -> bool:
     host = re.sub(r"^([^:]*):\d+$", r"\1", host).lower()
-    with suppress(ValueError):
-        return ip_address(host).is_loopback
-    return host in ("", "localhost") or host.startswith(("/", "@"))
+    return not host or is_loopback(host) or host.startswith(("/", "@"))
 
 
 def _read_only_file(url: sa.URL) -> sa.URL:
