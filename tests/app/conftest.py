@@ -2,6 +2,8 @@ import sys
 
 import pytest
 
+from tests.app import browser
+
 
 @pytest.fixture(autouse=True, scope="module")
 def keep_main_module():
@@ -9,3 +11,9 @@ def keep_main_module():
     main = sys.modules["__main__"]
     yield
     sys.modules["__main__"] = main
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with browser.chromium() as running:
+        yield running

@@ -51,12 +51,6 @@ def url(path):
         yield f"{address}/graph"
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    with browser.chromium() as running:
-        yield running
-
-
 @pytest.fixture
 def page(chromium):
     page, errors = new_page(chromium, height=1500), []

@@ -17,12 +17,6 @@ expect.set_options(timeout=browser.PATIENCE)
 EVERYTHING = "2025-03-31 00:00 to 2025-04-09 23:55"
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    with browser.chromium() as running:
-        yield running
-
-
 @pytest.fixture
 def page(chromium):
     with browser.new_page(chromium, height=1100) as page:

@@ -36,12 +36,6 @@ class Trickle(Source):
 
 
 @pytest.fixture(scope="module")
-def chromium():
-    with browser.chromium() as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
 def frame():
     """Four closed incidents, and from row 1,200 on a fifth that stays open."""
     rows = plants.plant(4000)

@@ -24,6 +24,7 @@ from gdn.live.sources.base import Context
 from gdn.live.sources.mqtt import MqttSource
 from tests.live.plants import assert_as_batch, detector, faulty, once, running, wait_for
 from tests.live.test_sparkplug import metric, payload
+from tests.ports import free_port
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 pytestmark = pytest.mark.skipif(MOSQUITTO is None, reason="mosquitto is not installed")
@@ -32,8 +33,7 @@ FRAME = faulty(160).tz_localize("UTC")
 
 class Broker:
     def __init__(self, folder):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.folder, self.process = folder, None
         self.address = f"mqtt://127.0.0.1:{self.port}/plant/#"
 

@@ -1,7 +1,6 @@
 """asyncua's server on a free loopback port, with a history that outlasts a restart."""
 
 import asyncio
-import socket
 import threading
 from collections import defaultdict
 from contextlib import contextmanager
@@ -9,6 +8,8 @@ from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 import pytest
+
+from tests.ports import free_port
 
 pytest.importorskip("asyncua")
 
@@ -29,8 +30,7 @@ class Plant:
     """Its variables are named by their paths, which are also their string ids."""
 
     def __init__(self, policies=(ua.SecurityPolicyType.NoSecurity,), identity=None, login=None):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.host = f"127.0.0.1:{free.getsockname()[1]}"
+        self.host = f"127.0.0.1:{free_port()}"
         self.url = f"opc.tcp://{self.host}"
         self._policies, self._identity, self._login = list(policies), identity, login
         self._loop = asyncio.new_event_loop()

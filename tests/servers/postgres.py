@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -10,14 +9,11 @@ from pathlib import Path
 
 import psycopg
 
+from tests.ports import free_port
+
 USER, PASSWORD = "reader", "s3cret-word"
 _FOUND = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [shutil.which("initdb")]
 INITDB = _FOUND[-1]  # None if PostgreSQL is not installed
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 class Postgres:

@@ -3,7 +3,6 @@
 import io
 import json
 import shutil
-import socket
 import subprocess
 import threading
 from contextlib import contextmanager, suppress
@@ -20,6 +19,7 @@ from gdn.tables.options import Options
 from gdn.tables.servers import open_server
 from gdn.tables.servers.base import Window
 from tests.live.plants import wait_for
+from tests.ports import free_port
 
 
 def long_table(frame):
@@ -47,11 +47,6 @@ def samples(address, **options):
     checked = Options.checked(options)
     blocks = open_server(address, checked).read(Window.of(checked))
     return pd.concat([block.to_pandas().astype({"tag": str}) for block in blocks])
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class Prometheus:

@@ -10,7 +10,8 @@ import pytest
 from gdn import InputError, read_table
 from gdn.tables.servers import prometheus_api
 from tests.live.plants import PATIENCE, plant
-from tests.servers.prometheus import answering, free_port, long_table, prometheus, relayed
+from tests.ports import free_port
+from tests.servers.prometheus import answering, long_table, prometheus, relayed
 
 HISTORY = plant(20, start="2024-03-20T00:00Z")[["flow"]]
 PASSWORD, QUOTED = "s3cret/é@", "s3cret%2F%C3%A9%40"

@@ -20,8 +20,9 @@ from gdn.tables.servers import open_server, sql_engines, sql_session
 from gdn.tables.servers.base import Window
 from gdn.tables.servers.sql_engines import parse_url, tls_defaults
 from tests.live.plants import plant
+from tests.ports import free_port
 from tests.servers import sql_tables
-from tests.servers.postgres import PASSWORD, USER, free_port
+from tests.servers.postgres import PASSWORD, USER
 from tests.servers.sql_tables import long
 
 pg, pg_database = sql_tables.pg, sql_tables.pg_database

@@ -1,0 +1,8 @@
+"""Where a test's own server can listen."""
+
+import socket
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
